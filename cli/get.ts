@@ -1,0 +1,57 @@
+import { type HostPort, toHostPort } from "../transport/carriers/address.ts";
+import { TransportContext } from "../transport/transport_context.ts";
+import { ignore } from "../transport/waiting.ts";
+import { asUsage, type Command } from "./command.ts";
+import { formatBytes, ProgressBar } from "./progress_bar.ts";
+import { saveFile } from "./save_file.ts";
+import { CONF_OPTIONS, loadConf, TIMEOUT_OPTION, withTimeout } from "./settings.ts";
+import { print } from "./terminal.ts";
+
+export const command: Command = {
+  operands: "URL [STREAM]",
+  description: "Downloads spark://HOST:PORT/files/NAME, or STREAM from spark://HOST:PORT.",
+  options: {
+    output: { value: "FILE", short: "-o", help: "Save to FILE in place of standard output." },
+    ...TIMEOUT_OPTION,
+    ...CONF_OPTIONS,
+  },
+
+  async run(args, stop) {
+    const [peer, streamId] = asUsage(() => locate(args.operands));
+    const output = args.get("output") ?? "-";
+    const context = new TransportContext(await loadConf(args), {}, { onError: ignore });
+    const signal = withTimeout(args, stop);
+
+    const client = await context.createClient(peer, { signal });
+    const download = await client.stream(streamId, { signal });
+    using bar = new ProgressBar({ hidden: output === "-" && Deno.stdout.isTerminal() });
+    const counted = download.pipeThrough(showProgress(bar, download.byteCount));
+    await (output === "-" ? print(counted, signal) : saveFile(output, counted));
+    await client.close({ signal });
+  },
+};
+
+function locate([url, stream]: readonly string[]): [HostPort, string] {
+  const [, address, path] = /^((?:\w+:\/\/)?[^/]*)(.*)$/s.exec(url)!;
+  const peer = toHostPort(address);
+  if ((path.length > 1) === (stream !== undefined)) {
+    throw new Error("name one stream, as in spark://HOST:PORT/files/NAME");
+  }
+  if (/%(?![\da-f]{2})/i.test(path)) throw new Error("write a % in a URL as %25");
+  return [peer, stream ?? decodeURIComponent(path)];
+}
+
+function showProgress(bar: ProgressBar, total: number): TransformStream<Uint8Array, Uint8Array> {
+  const start = performance.now();
+  let done = 0;
+  const label = () => {
+    const rate = formatBytes(done / (performance.now() - start) * 1000);
+    return `${formatBytes(done)} of ${formatBytes(total)}, ${rate}/s`;
+  };
+  return new TransformStream({
+    transform(chunk, output) {
+      bar.update(done += chunk.length, total, label);
+      output.enqueue(chunk);
+    },
+  });
+}

@@ -1,0 +1,18 @@
+/** Writes beside `path` and renames, so that a failed download never replaces a good file. */
+export async function saveFile(path: string, bytes: ReadableStream<Uint8Array>): Promise<void> {
+  const existing = await Deno.stat(path).catch(() => undefined);
+  // A device or a pipe must be written to, not replaced.
+  if (existing && !existing.isFile) return await Deno.writeFile(path, bytes);
+
+  const target = existing ? await Deno.realPath(path) : path;
+  const name = `.flintwire-${crypto.randomUUID()}.part`;
+  const partial = target.replace(/[^/\\]*$/, name);
+  try {
+    await Deno.writeFile(partial, bytes, { createNew: true, mode: existing?.mode ?? undefined });
+    await Deno.rename(partial, target);
+  } catch (cause) {
+    await Deno.remove(partial).catch(() => {});
+    const reason = (cause as Error).message.replaceAll(partial, () => path);
+    throw new Error(`Cannot save ${path}: ${reason}`, { cause });
+  }
+}

@@ -1,0 +1,58 @@
+import { unsupportedSecurity } from "../conf/security.ts";
+import { duration, int } from "../conf/setting.ts";
+import { loadSparkDefaults } from "../conf/spark_defaults.ts";
+import { TransportConf } from "../conf/transport_conf.ts";
+import { isLoopback, LOOPBACK } from "../transport/carriers/address.ts";
+import type { ListenOptions } from "../transport/carriers/listener.ts";
+import { Alarm } from "../transport/waiting.ts";
+import { type Arguments, type Option, UsageError } from "./command.ts";
+
+export const CONF_OPTIONS = {
+  "conf": { value: "KEY=VALUE", short: "-c", help: "A Spark setting. May repeat." },
+  "properties-file": { value: "FILE", help: "Settings to read in place of spark-defaults.conf." },
+} satisfies Record<string, Option>;
+
+export const LISTEN_OPTIONS = {
+  "host": { value: "HOST", help: `The address to listen on. Default: ${LOOPBACK}.` },
+  "port": { value: "PORT", help: "The port to listen on. Default: a free one." },
+  "allow-anonymous": { help: "Let anyone who can reach a --host beyond loopback connect." },
+} satisfies Record<string, Option>;
+
+export const TIMEOUT_OPTION = {
+  timeout: { value: "TIME", help: "Give up after this long in all, such as 30s or 500ms." },
+} satisfies Record<string, Option>;
+
+/** The properties file, under `--conf`. */
+export async function loadConf(args: Arguments, module = "rpc"): Promise<TransportConf> {
+  if (Deno.env.get("_SPARK_AUTH_SECRET")) throw unsupportedSecurity("_SPARK_AUTH_SECRET");
+  const settings = await loadSparkDefaults(args.get("properties-file")).catch((cause) => {
+    throw new UsageError(cause.message, { cause });
+  });
+  for (const pair of args.all("conf")) {
+    // The pair is never shown: it may hold a secret.
+    const [, key, value] = /^\s*(spark\.[^=\s]+)\s*=(.*)$/s.exec(pair) ?? [];
+    if (key === undefined) throw new UsageError("--conf needs spark.KEY=VALUE");
+    settings[key] = value;
+  }
+  return TransportConf.fromSparkConf(settings, module);
+}
+
+export function listenOptions(args: Arguments): ListenOptions {
+  const hostname = args.get("host")?.replace(/^\[(.*)\]$/, "$1") ?? LOOPBACK;
+  if (!isLoopback(hostname) && !args.has("allow-anonymous")) {
+    throw new UsageError(
+      `anyone who can reach ${hostname} could connect; add --allow-anonymous to accept that`,
+    );
+  }
+  return { hostname, port: args.parsed("port", int(0, 65535)) };
+}
+
+/** Aborts on `stop`, or when `--timeout` has passed. */
+export function withTimeout(args: Arguments, stop: AbortSignal): AbortSignal {
+  const timeoutMs = args.parsed("timeout", duration);
+  if (!timeoutMs) return stop;
+  const timeout = new AbortController();
+  const error = new DOMException(`Gave up after --timeout ${args.get("timeout")}`, "TimeoutError");
+  new Alarm(() => timeout.abort(error)).ringBy(performance.now() + timeoutMs);
+  return AbortSignal.any([stop, timeout.signal]);
+}

@@ -1,0 +1,24 @@
+import { parseProperties } from "./properties.ts";
+
+/**
+ * Reads the `spark.*` settings of a properties file. Without a `path` it looks where Spark does,
+ * for spark-defaults.conf in `$SPARK_CONF_DIR` or else `$SPARK_HOME/conf`, and gives no settings
+ * if there is no such file. Deno only.
+ */
+export async function loadSparkDefaults(path?: string | URL): Promise<Record<string, string>> {
+  const file = path ?? defaultPath();
+  if (file === undefined) return {};
+  try {
+    const settings = Object.entries(parseProperties(await Deno.readTextFile(file)));
+    return Object.fromEntries(settings.filter(([key]) => key.startsWith("spark.")));
+  } catch (cause) {
+    if (path === undefined && cause instanceof Deno.errors.NotFound) return {};
+    throw new Error(`Cannot read settings from ${file}: ${(cause as Error).message}`, { cause });
+  }
+}
+
+function defaultPath(): string | undefined {
+  const home = Deno.env.get("SPARK_HOME");
+  const directory = Deno.env.get("SPARK_CONF_DIR") || (home && `${home}/conf`);
+  return directory ? `${directory}/spark-defaults.conf` : undefined;
+}

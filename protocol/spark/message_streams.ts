@@ -1,0 +1,59 @@
+import { ByteReader } from "../byte_reader.ts";
+import type { ByteWriter } from "../byte_writer.ts";
+import { EncoderStream } from "../encoder_stream.ts";
+import type { Frame } from "../frame_decoder.ts";
+import { PREFIX_BYTES, readMessage, writeMessage } from "./codec.ts";
+import type { Inbound, Outbound } from "./messages.ts";
+
+/**
+ * Turns batches of frames into batches of messages. The body of a `StreamResponse` or an
+ * `UploadStream` comes after it, as `RawBytes` items.
+ */
+export class MessageDecoderStream extends TransformStream<readonly Frame[], Inbound[]> {
+  constructor() {
+    const reader = new ByteReader();
+    const decode = ({ block, start, end, raw }: Frame): Inbound =>
+      raw
+        ? { type: "RawBytes", bytes: block.subarray(start, end) }
+        : readMessage(reader.reset(block, start + PREFIX_BYTES, end));
+    super({
+      transform(frames, output) {
+        output.enqueue(frames.map(decode));
+        reader.reset(NOTHING); // An idle connection must not keep its last frame alive.
+      },
+    });
+  }
+}
+
+const NOTHING = /* @__PURE__ */ new Uint8Array(0);
+
+/**
+ * Turns batches of messages into bytes. Send the body of a `StreamResponse` or an `UploadStream`
+ * after it, as `RawBytes` items.
+ *
+ * @example There and back
+ * ```ts
+ * import { assertEquals } from "@std/assert";
+ * import { FrameDecoderStream, MessageDecoderStream, type Outbound } from "../../mod.ts";
+ * const batch: Outbound[] = [
+ *   { type: "StreamResponse", streamId: "/files/a", byteCount: 2n },
+ *   { type: "RawBytes", bytes: Uint8Array.of(1, 2) },
+ * ];
+ * const decoded = ReadableStream.from([batch])
+ *   .pipeThrough(new MessageEncoderStream())
+ *   .pipeThrough(new FrameDecoderStream())
+ *   .pipeThrough(new MessageDecoderStream());
+ * assertEquals<Outbound[][]>(await Array.fromAsync(decoded), [batch]);
+ * ```
+ */
+export class MessageEncoderStream extends EncoderStream<Outbound> {
+  constructor() {
+    super(writeOutbound);
+  }
+}
+
+function writeOutbound(writer: ByteWriter, item: Outbound): void {
+  if (item.type === "RawBytes") writer.body(item.bytes);
+  else if (item.type === "FrameStart") writeMessage(writer, item.message, item.byteCount);
+  else writeMessage(writer, item);
+}

@@ -1,0 +1,40 @@
+import { check, pathOf } from "../process.ts";
+
+export const SPARK_3 = "3.5.10";
+export const SPARK_4 = "4.3.0";
+
+const CACHE = pathOf(".cache");
+
+/** The folder of a released Spark, which is unpacked from the pyspark package on first use. */
+export async function installSpark(version: string): Promise<string> {
+  const home = `${CACHE}/spark-${version}`;
+  if (await Deno.stat(home).catch(() => undefined)) return await Deno.realPath(home);
+  await Deno.mkdir(CACHE, { recursive: true });
+  const cwd = await Deno.makeTempDir({ dir: CACHE });
+  try {
+    await check("python3", ["-m", "pip", "download", "--no-deps", `pyspark==${version}`], { cwd });
+    await check("tar", ["xzf", `pyspark-${version}.tar.gz`], { cwd });
+    await Deno.rename(`${cwd}/pyspark-${version}/deps`, home);
+  } finally {
+    await Deno.remove(cwd, { recursive: true });
+  }
+  return await Deno.realPath(home);
+}
+
+/** Compiles a Java file against a Spark, and gives the class path to run it with. */
+export async function compile(version: string, source: string, jars = /\.jar$/): Promise<string> {
+  const home = await installSpark(version);
+  const classes = `${CACHE}/classes-${version}`;
+  const libraries = [...Deno.readDirSync(`${home}/jars`)].map(({ name }) => name)
+    .filter((name) => jars.test(name)).sort().map((name) => `${home}/jars/${name}`);
+  const classPath = [classes, ...libraries].join(":");
+  await check("javac", ["-proc:none", "-nowarn", "-cp", classPath, "-d", classes, pathOf(source)]);
+  return classPath;
+}
+
+/** What Spark's own launcher gives a JVM, as far as the transport needs it. */
+export const JVM_FLAGS = [
+  "--add-opens=java.base/java.nio=ALL-UNNAMED",
+  "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
+  "-Dio.netty.tryReflectionSetAccessible=true",
+];

@@ -1,0 +1,45 @@
+import type { Carrier } from "./carrier.ts";
+
+/** A TCP peer. */
+export interface HostPort {
+  /** A name or an IP address. The default is 127.0.0.1. */
+  readonly hostname?: string;
+  /** From 1 to 65535. */
+  readonly port: number;
+}
+
+/** What to dial: a host and port, `"HOST:PORT"`, a `spark://` URL, or a ready carrier. */
+export type Address = HostPort | string | URL | Carrier;
+
+export const LOOPBACK = "127.0.0.1";
+
+export function isCarrier(address: Address): address is Carrier {
+  return typeof address === "object" && "readable" in address;
+}
+
+export function toHostPort(address: Exclude<Address, Carrier>): Required<HostPort> {
+  const { hostname = LOOPBACK, port } = typeof address === "string" || address instanceof URL
+    ? parse(String(address))
+    : address;
+  if (!Number.isInteger(port) || port < 1 || port > 65535) {
+    throw new RangeError(`Cannot dial port ${port}: expected 1 to 65535`);
+  }
+  return { hostname, port };
+}
+
+export function formatHostPort({ hostname, port }: Required<HostPort>): string {
+  return hostname.includes(":") ? `[${hostname}]:${port}` : `${hostname}:${port}`;
+}
+
+function parse(text: string): HostPort {
+  const url = URL.parse(text.includes("://") ? text : `spark://${text}`);
+  if (url?.protocol !== "spark:" || url.port === "") {
+    throw new TypeError(`Cannot dial ${JSON.stringify(text)}: expected spark://HOST:PORT`);
+  }
+  return { hostname: url.hostname.replace(/^\[|\]$/g, ""), port: Number(url.port) };
+}
+
+/** Whether only this machine can reach `hostname`. A name that might be an alias is not. */
+export function isLoopback(hostname: string): boolean {
+  return /^(localhost|::1|127(\.\d{1,3}){3})$/i.test(hostname);
+}

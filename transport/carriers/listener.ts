@@ -1,0 +1,66 @@
+import { ConnectionError, messageOf } from "../errors.ts";
+import { delay } from "../waiting.ts";
+import { formatHostPort, LOOPBACK } from "./address.ts";
+import type { Carrier } from "./carrier.ts";
+import { tcpCarrier } from "./tcp.ts";
+
+/** Where to listen. */
+export interface ListenOptions {
+  /** The default is 127.0.0.1, which other machines cannot reach. */
+  hostname?: string;
+  /** The default is 0, which takes a free port. */
+  port?: number;
+}
+
+export interface ListenerSettings extends ListenOptions {
+  /** Applied if positive. */
+  backLog?: number;
+  keepAlive?: boolean;
+  onCarrier(carrier: Carrier): void;
+  onError(error: unknown): void;
+}
+
+/** Out of descriptors, `accept` fails at once, and would spin. */
+const ACCEPT_RETRY_MS = 100;
+
+/** Accepts TCP connections until it is closed. No failed one stops it. */
+export class TcpListener {
+  readonly hostname: string;
+  readonly port: number;
+  readonly #listener: Deno.TcpListener;
+  readonly #accepting: Promise<void>;
+  #isClosed = false;
+
+  constructor(settings: ListenerSettings) {
+    const { hostname = LOOPBACK, port = 0, backLog = 0 } = settings;
+    try {
+      this.#listener = Deno.listen({ hostname, port, ...backLog > 0 && { tcpBacklog: backLog } });
+    } catch (cause) {
+      if (cause instanceof Deno.errors.NotCapable) throw cause;
+      const message = `Cannot listen on ${formatHostPort({ hostname, port })}: ${messageOf(cause)}`;
+      throw new ConnectionError(message, { cause });
+    }
+    ({ hostname: this.hostname, port: this.port } = this.#listener.addr);
+    this.#accepting = this.#accept(settings);
+  }
+
+  close(): Promise<void> {
+    if (!this.#isClosed) this.#listener.close();
+    this.#isClosed = true;
+    return this.#accepting;
+  }
+
+  async #accept({ keepAlive, onCarrier, onError }: ListenerSettings): Promise<void> {
+    while (!this.#isClosed) {
+      try {
+        const socket = await this.#listener.accept();
+        if (this.#isClosed) socket.close();
+        else onCarrier(tcpCarrier(socket, { keepAlive }));
+      } catch (error) {
+        if (this.#isClosed) return;
+        onError(error);
+        await delay(ACCEPT_RETRY_MS);
+      }
+    }
+  }
+}

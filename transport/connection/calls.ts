@@ -1,0 +1,212 @@
+import { timeoutError } from "../errors.ts";
+import type { ByteSource } from "../payload.ts";
+import { Alarm, type WaitOptions } from "../waiting.ts";
+import { Budget, MAX_WASTED_BYTES, WINDOW } from "./limits.ts";
+import { closeSource, type Outbox, type Outgoing } from "./outbox.ts";
+import { Queue } from "./queue.ts";
+
+/** What pairs an answer with its call. Negative numbers are taken. */
+export type CallKey = number | string;
+
+/** A message of ours that someone waits on. */
+export interface Request<Out> {
+  /** Without a key no answer is expected, and the call ends when it is written. */
+  readonly key: CallKey | undefined;
+  readonly message: Out;
+  readonly size: number;
+  readonly source?: ByteSource;
+  /** Called when it is certain to be sent, in the order of sending. */
+  readonly onSend?: () => void;
+}
+
+/** What the calls tell their connection. */
+export interface CallEvents {
+  settled(): void;
+  /** A call has ended while its raw body was going out, which only closing can stop. */
+  cutShort(reason: unknown): void;
+}
+
+class Call<Out> implements Outgoing<Out> {
+  readonly message: Out;
+  readonly size: number;
+  readonly source: ByteSource | undefined;
+  readonly onSend: (() => void) | undefined;
+  readonly isOneWay: boolean;
+  stage: "waiting" | "outbox" | "gone" = "waiting";
+  isSettled = false;
+  deadline = Infinity;
+  resolve!: (value: never) => void;
+  reject!: (reason: unknown) => void;
+
+  constructor(
+    readonly calls: Calls<Out>,
+    readonly key: CallKey,
+    request: Request<Out>,
+    readonly timeoutMs: number | undefined,
+    readonly signal: AbortSignal | undefined,
+  ) {
+    this.message = request.message;
+    this.size = request.size;
+    this.source = request.source;
+    this.onSend = request.onSend;
+    this.isOneWay = request.key === undefined;
+  }
+
+  begin(): boolean {
+    if (!this.isSettled) this.onSend?.();
+    return !this.isSettled;
+  }
+
+  finish(written: boolean): void {
+    this.calls.leftOutbox(this, written);
+  }
+}
+
+/**
+ * Our pending calls: their window, their deadlines and their signals. There is one timer for all
+ * of them, and one listener for each distinct signal.
+ */
+export class Calls<Out> {
+  /** Lets the next call that expects an answer pass a full window. */
+  hasPriority = false;
+
+  readonly #peer: string;
+  readonly #outbox: Outbox<Out>;
+  readonly #events: CallEvents;
+  readonly #pending = new Map<CallKey, Call<Out>>();
+  readonly #waiting = new Queue<Call<Out>>();
+  readonly #window = new Budget(WINDOW);
+  readonly #bySignal = new Map<AbortSignal, Set<Call<Out>>>();
+  readonly #alarm = new Alarm(() => this.#expire());
+  #oneWayCount = 0;
+  #oneWayKey = 0;
+
+  constructor(peer: string, outbox: Outbox<Out>, events: CallEvents) {
+    this.#peer = peer;
+    this.#outbox = outbox;
+    this.#events = events;
+  }
+
+  get size(): number {
+    return this.#pending.size;
+  }
+
+  /** How many expect an answer. */
+  get unanswered(): number {
+    return this.#pending.size - this.#oneWayCount;
+  }
+
+  has(key: CallKey): boolean {
+    return this.#pending.has(key);
+  }
+
+  start<T>(request: Request<Out>, { signal, timeoutMs }: WaitOptions): Promise<T> {
+    const call = new Call(this, request.key ?? --this.#oneWayKey, request, timeoutMs, signal);
+    const promise = new Promise<T>((resolve, reject) => {
+      call.resolve = resolve;
+      call.reject = reject;
+    });
+    this.#pending.set(call.key, call);
+    if (call.isOneWay) this.#oneWayCount++;
+    if (timeoutMs) this.#alarm.ringBy(call.deadline = performance.now() + timeoutMs);
+    if (signal) this.#listen(signal, call);
+
+    if (this.#waiting.size === 0 && !this.#window.isSpent) this.#admit(call);
+    else if (this.hasPriority && !call.isOneWay) {
+      this.hasPriority = false;
+      this.#admit(call);
+    } else this.#waiting.push(call);
+    return promise;
+  }
+
+  /** An answer that matches no call is dropped, as in Spark. */
+  resolve(key: CallKey, value: unknown): void {
+    const call = this.#pending.get(key);
+    if (call === undefined || call.isOneWay) return;
+    call.resolve(value as never);
+    this.#settle(call);
+  }
+
+  reject(key: CallKey, reason: unknown): void {
+    const call = this.#pending.get(key);
+    if (call !== undefined && !call.isOneWay) this.#fail(call, reason, MAX_WASTED_BYTES);
+  }
+
+  /** Fails the calls that expect an answer, and with `all` the one-way messages too. */
+  rejectAll(reason: unknown, all: boolean): void {
+    for (const call of this.#pending.values()) {
+      if (all || !call.isOneWay) this.#fail(call, reason, 0);
+    }
+    if (all) this.#alarm.clear();
+  }
+
+  leftOutbox(call: Call<Out>, written: boolean): void {
+    call.stage = "gone";
+    if (call.isSettled) this.#release(call);
+    else if (call.isOneWay && written) {
+      call.resolve(undefined as never);
+      this.#settle(call);
+    }
+  }
+
+  #admit(call: Call<Out>): void {
+    call.stage = "outbox";
+    this.#window.take(call.size);
+    this.#outbox.push(call);
+  }
+
+  /** A call keeps its place until it has both settled and left the outbox. */
+  #release(call: Call<Out>): void {
+    this.#window.release(call.size);
+    while (this.#waiting.size > 0 && !this.#window.isSpent) this.#admit(this.#waiting.shift());
+  }
+
+  #fail(call: Call<Out>, reason: unknown, wastedBytes: number): void {
+    call.reject(reason);
+    this.#settle(call);
+    if (this.#outbox.bytesOwedFor(call) > wastedBytes) this.#events.cutShort(reason);
+  }
+
+  #settle(call: Call<Out>): void {
+    call.isSettled = true;
+    this.#pending.delete(call.key);
+    if (call.isOneWay) this.#oneWayCount--;
+    if (call.signal) this.#unlisten(call.signal, call);
+    if (call.stage === "gone") this.#release(call);
+    else if (call.stage === "waiting") {
+      this.#waiting.delete(call);
+      if (call.source) closeSource(call.source);
+    }
+    this.#events.settled();
+  }
+
+  #expire(): void {
+    const now = performance.now();
+    let next = Infinity;
+    for (const call of this.#pending.values()) {
+      if (call.deadline > now) next = Math.min(next, call.deadline);
+      else this.#fail(call, timeoutError(`A call to ${this.#peer}`, call.timeoutMs!), 0);
+    }
+    if (this.#pending.size > 0) this.#alarm.ringBy(next);
+  }
+
+  #listen(signal: AbortSignal, call: Call<Out>): void {
+    const calls = this.#bySignal.get(signal);
+    if (calls) return void calls.add(call);
+    this.#bySignal.set(signal, new Set([call]));
+    signal.addEventListener("abort", this.#onAbort);
+  }
+
+  #unlisten(signal: AbortSignal, call: Call<Out>): void {
+    const calls = this.#bySignal.get(signal)!;
+    calls.delete(call);
+    if (calls.size > 0) return;
+    this.#bySignal.delete(signal);
+    signal.removeEventListener("abort", this.#onAbort);
+  }
+
+  readonly #onAbort = (event: Event): void => {
+    const signal = event.target as AbortSignal;
+    for (const call of this.#bySignal.get(signal)!) this.#fail(call, signal.reason, 0);
+  };
+}

@@ -1,0 +1,98 @@
+import type { EncoderStream } from "../../protocol/encoder_stream.ts";
+import type { Frame, FrameFormat } from "../../protocol/frame_decoder.ts";
+import { FrameDecoderStream } from "../../protocol/frame_decoder_stream.ts";
+import type { Carrier } from "../carriers/carrier.ts";
+import { SlabStream } from "../slab_stream.ts";
+import { ignore } from "../waiting.ts";
+
+/** A wire format, with fresh streams for one connection. */
+export interface Codec<In, Out> {
+  readonly frames: FrameFormat;
+  readonly decoder: TransformStream<readonly Frame[], In[]>;
+  readonly encoder: EncoderStream<Out>;
+}
+
+/** Larger chunks are written in pieces, so that their progress counts as activity. */
+const MAX_WRITE_BYTES = 1024 * 1024;
+
+/**
+ * A carrier joined to a codec's streams.
+ *
+ *     carrier.readable → FrameDecoderStream → decoder → read()
+ *     carrier.writable ←                      encoder ← write()
+ *
+ * Both ends are pumped by hand rather than piped, to learn when a buffer can be used again.
+ */
+export class Pipeline<In, Out> {
+  /** When a byte last moved, in either direction. */
+  lastActive: number = performance.now();
+  /** Why the input ended, if the carrier failed. What it gave before that is still delivered. */
+  readError: unknown;
+
+  readonly #fromPeer: ReadableStreamDefaultReader<Uint8Array>;
+  readonly #toPeer: WritableStreamDefaultWriter<Uint8Array>;
+  readonly #decoded: ReadableStreamDefaultReader<In[]>;
+  readonly #encoder: EncoderStream<Out>;
+  readonly #toEncode: WritableStreamDefaultWriter<readonly Out[]>;
+  readonly #encoded: ReadableStreamDefaultReader<Uint8Array>;
+
+  constructor(carrier: Carrier, { frames, decoder, encoder }: Codec<In, Out>) {
+    const frameDecoder = new FrameDecoderStream(frames);
+    this.#fromPeer = carrier.readable.getReader();
+    this.#toPeer = carrier.writable.getWriter();
+    this.#decoded = frameDecoder.readable.pipeThrough(decoder).getReader();
+    this.#encoder = encoder;
+    this.#toEncode = encoder.writable.getWriter();
+    this.#encoded = encoder.readable.getReader();
+    // A decoding error comes out of `read`.
+    this.#feed(carrier.readable, frameDecoder.writable.getWriter()).catch(ignore);
+  }
+
+  read(): Promise<ReadableStreamReadResult<In[]>> {
+    return this.#decoded.read();
+  }
+
+  /** Resolves when the carrier has taken every byte. One write at a time. */
+  async write(batch: readonly Out[]): Promise<void> {
+    this.#toEncode.write(batch).catch(ignore); // An encoding error comes out of the read below.
+    let count = 0;
+    do await this.writeBytes((await this.#encoded.read()).value!); while (
+      ++count < this.#encoder.chunkCount
+    );
+    this.#encoder.recycle();
+  }
+
+  async writeBytes(chunk: Uint8Array): Promise<void> {
+    for (let at = 0; at < chunk.length; at += MAX_WRITE_BYTES) {
+      const isSmall = chunk.length <= MAX_WRITE_BYTES;
+      await this.#toPeer.write(isSmall ? chunk : chunk.subarray(at, at + MAX_WRITE_BYTES));
+      this.lastActive = performance.now();
+    }
+  }
+
+  /** Tells the peer that nothing more will come. */
+  end(): Promise<void> {
+    return this.#toPeer.close();
+  }
+
+  abort(reason: unknown): void {
+    this.#fromPeer.cancel(reason).catch(ignore);
+    this.#toPeer.abort(reason).catch(ignore);
+    this.#decoded.cancel(reason).catch(ignore);
+  }
+
+  async #feed(source: ReadableStream, frames: WritableStreamDefaultWriter): Promise<void> {
+    while (true) {
+      let chunk: Uint8Array | undefined;
+      try {
+        chunk = (await this.#fromPeer.read()).value;
+      } catch (error) {
+        this.readError = error;
+      }
+      if (chunk === undefined) return frames.close();
+      this.lastActive = performance.now();
+      await frames.write(chunk);
+      SlabStream.recycle(source);
+    }
+  }
+}

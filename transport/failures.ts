@@ -1,0 +1,56 @@
+// Spark's failure messages hold free text. An RpcError's code and data go on a last line of their
+// own, which a JVM shows as part of the message:
+//
+//   No such user
+//   flintwire-error-v1 {"code":"not_found","data":{"id":7}}
+
+import { ConnectionError, RpcError } from "./errors.ts";
+
+const MARKER = "\nflintwire-error-v1 ";
+
+/** Where an error happened. */
+export interface ErrorContext {
+  /** The address of the peer, or of the listener. */
+  readonly address: string;
+  /** The id that the caller was given in place of the error, if there is a caller. */
+  readonly id?: string;
+}
+
+/** Hears of errors that no caller can be told in full. */
+export type ErrorListener = (error: unknown, context: ErrorContext) => void;
+
+export function logError(error: unknown, { address, id }: ErrorContext): void {
+  const label = `flintwire: ${address}${id ? `: internal error ${id}` : ""}:`;
+  // The stack of a connection's error would show our read loop, not the cause.
+  console.error("%s", label, error instanceof ConnectionError ? printable(error.message) : error);
+}
+
+/** Escapes control characters, so that a peer's text cannot forge lines or drive a terminal. */
+export function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, (c) => `\\x${c.charCodeAt(0).toString(16).padStart(2, "0")}`);
+}
+
+/** What a caller may see of `error`. Anything but an `RpcError` goes to `report` alone. */
+export function toPublicError(error: unknown, report: (id: string) => void): RpcError {
+  if (error instanceof RpcError) return error;
+  const id = crypto.getRandomValues(new Uint8Array(6)).toHex();
+  report(id);
+  return new RpcError(`Internal error ${id}`, { code: "internal", data: { id } });
+}
+
+/** Throws if `data` is not JSON. */
+export function encodeFailure({ message, code, data }: RpcError): string {
+  const isPlain = code === undefined && data === undefined && !message.includes(MARKER);
+  return isPlain ? message : message + MARKER + JSON.stringify({ code, data });
+}
+
+export function decodeFailure(text: string): RpcError {
+  const at = text.lastIndexOf(MARKER);
+  if (at < 0) return new RpcError(text);
+  try {
+    const { code, data } = JSON.parse(text.slice(at + MARKER.length));
+    return new RpcError(text.slice(0, at), { code: code?.toString(), data });
+  } catch {
+    return new RpcError(text); // A JVM quoted one of our failures inside its own.
+  }
+}

@@ -1,0 +1,175 @@
+import type { TransportConf } from "../conf/transport_conf.ts";
+import type { Inbound, Message, Outbound } from "../protocol/spark/messages.ts";
+import type { Connection } from "./connection/connection.ts";
+import type { Responder } from "./connection/inbox.ts";
+import { BODY_BUFFER_BYTES } from "./connection/limits.ts";
+import type { RawBody } from "./connection/raw_body.ts";
+import { ConnectionError, RpcError } from "./errors.ts";
+import { encodeFailure, type ErrorListener, toPublicError } from "./failures.ts";
+import { checkBody } from "./payload.ts";
+import type { RpcHandler } from "./rpc_handler.ts";
+import { StreamResponder } from "./stream_responder.ts";
+import type { TransportClient } from "./transport_client.ts";
+import { ignore, isThenable } from "./waiting.ts";
+
+type Upload = Message<"UploadStream"> & { readonly data: RawBody };
+type Simple = "RpcRequest" | "OneWayMessage" | "MergedBlockMetaRequest";
+type Request = Message<Simple | "ChunkFetchRequest" | "StreamRequest"> | Upload;
+
+/** What every connection of a context shares. */
+export interface Services {
+  readonly conf: TransportConf;
+  readonly handler: RpcHandler;
+  readonly onError: ErrorListener;
+}
+
+const EMPTY = /* @__PURE__ */ new Uint8Array(0);
+
+/** A longer failure is reported to `onError` instead, like one that is not JSON. */
+const MAX_FAILURE_LENGTH = 1024 * 1024;
+
+/** Serves the requests that arrive on one connection. Spark's `TransportRequestHandler`. */
+export class RequestHandler implements Responder<Request> {
+  readonly #connection: Connection<Inbound, Outbound>;
+  readonly #client: TransportClient;
+  readonly #services: Services;
+  readonly #streams: StreamResponder;
+
+  constructor(connection: Connection<Inbound, Outbound>, client: TransportClient, of: Services) {
+    this.#connection = connection;
+    this.#client = client;
+    this.#services = of;
+    this.#streams = new StreamResponder(connection, client, of, (r, error) => this.#fail(r, error));
+  }
+
+  accept(message: Message<Request["type"]>): void {
+    const request = message.type === "UploadStream"
+      ? { ...message, data: this.#connection.openBody(Number(message.byteCount), ignore) }
+      : message;
+    if (this.#connection.refusesRequests && canRefuse(request)) {
+      return this.refuse(request, "the connection is closing");
+    }
+    this.#connection.accept(this, request, sizeOf(request), request.type === "UploadStream");
+  }
+
+  serve(request: Request): Promise<void> | void {
+    try {
+      const unfinished = this.#serve(request);
+      if (unfinished) return unfinished.catch((error) => this.#fail(request, error));
+    } catch (error) {
+      this.#fail(request, error);
+    }
+  }
+
+  refuse(request: Request, reason: string): void {
+    if (!canRefuse(request)) throw new Error(`Cannot take a ${request.type}: ${reason}`);
+    this.#fail(request, new RpcError(`Request refused: ${reason}`, { code: "unavailable" }));
+  }
+
+  #serve(request: Request): Promise<void> | void {
+    const { handler } = this.#services;
+    switch (request.type) {
+      case "RpcRequest": {
+        if (!handler.receive) throw unsupported("RPCs");
+        const reply = handler.receive(request.body, this.#client);
+        if (!isThenable(reply)) return this.#respond(request.requestId, reply);
+        return Promise.resolve(reply).then((body) => this.#respond(request.requestId, body));
+      }
+      case "OneWayMessage": {
+        const receive = handler.receiveOneWay ?? handler.receive;
+        if (!receive) throw unsupported("one-way messages");
+        const result = receive.call(handler, request.body, this.#client);
+        return isThenable(result) ? Promise.resolve(result).then(ignore) : undefined;
+      }
+      case "UploadStream":
+        return this.#serveUpload(request);
+      case "MergedBlockMetaRequest":
+        return this.#serveMergedBlockMeta(request);
+      default:
+        return this.#streams.serve(request);
+    }
+  }
+
+  async #serveUpload({ requestId, meta, data }: Upload): Promise<void> {
+    const { handler } = this.#services;
+    if (!handler.receiveStream) throw unsupported("uploads");
+    const reply = await handler.receiveStream(meta, data.stream, this.#client);
+    if (!data.stream.locked) data.discard(new Error("The upload's handler has returned"));
+    await data.ended;
+    this.#respond(requestId, reply);
+  }
+
+  async #serveMergedBlockMeta(request: Message<"MergedBlockMetaRequest">): Promise<void> {
+    const { handler, conf } = this.#services;
+    if (!handler.receiveMergedBlockMeta) throw unsupported("merged block requests");
+    const { type: _, requestId, ...block } = request;
+    const { numChunks, body } = await handler.receiveMergedBlockMeta(block, this.#client);
+    checkBody(body, conf.maxFrameBytes);
+    if (numChunks !== (numChunks | 0)) throw new TypeError("numChunks must be a 32-bit integer");
+    this.#connection.reply(
+      { type: "MergedBlockMetaSuccess", requestId, numChunks, body },
+      body.length,
+    );
+  }
+
+  #respond(requestId: bigint, reply: Uint8Array | void): void {
+    const body = reply ?? EMPTY;
+    checkBody(body, this.#services.conf.maxFrameBytes);
+    this.#connection.reply({ type: "RpcResponse", requestId, body }, body.length);
+  }
+
+  #fail(request: Request, thrown: unknown): void {
+    if (request.type === "OneWayMessage") return this.#report(thrown);
+    if (request.type === "UploadStream") request.data.discard(thrown);
+    const error = this.#describe(thrown);
+    const failure: Outbound = request.type === "ChunkFetchRequest"
+      ? { ...request, type: "ChunkFetchFailure", error }
+      : request.type === "StreamRequest"
+      ? { ...request, type: "StreamFailure", error }
+      : { type: "RpcFailure", requestId: request.requestId, error };
+    this.#connection.reply(failure, error.length);
+  }
+
+  #describe(thrown: unknown): string {
+    const error = toPublicError(thrown, (id) => this.#report(thrown, id));
+    try {
+      const text = encodeFailure(error);
+      if (text.length <= MAX_FAILURE_LENGTH) return text;
+      throw new RangeError(`it has ${text.length} characters, over ${MAX_FAILURE_LENGTH}`);
+    } catch (cause) {
+      return this.#describe(new AggregateError([thrown, cause], "Cannot send an RpcError"));
+    }
+  }
+
+  #report(error: unknown, id?: string): void {
+    // A handler that trips over its own lost connection has done nothing wrong.
+    if (error instanceof ConnectionError && !this.#client.isActive) return;
+    this.#services.onError(error, { address: this.#client.remoteAddress, id });
+  }
+}
+
+/** One has no failure message, and the other's would overtake earlier stream responses. */
+function canRefuse({ type }: Request): boolean {
+  return type !== "OneWayMessage" && type !== "StreamRequest";
+}
+
+/** The memory that a request holds. */
+function sizeOf(request: Request): number {
+  switch (request.type) {
+    case "RpcRequest":
+    case "OneWayMessage":
+      return request.body.length;
+    case "UploadStream":
+      return request.meta.length + Math.min(Number(request.byteCount), BODY_BUFFER_BYTES);
+    case "StreamRequest":
+      return request.streamId.length;
+    case "MergedBlockMetaRequest":
+      return request.appId.length;
+    case "ChunkFetchRequest":
+      return 0;
+  }
+}
+
+function unsupported(what: string): RpcError {
+  return new RpcError(`This peer does not take ${what}`, { code: "unsupported" });
+}

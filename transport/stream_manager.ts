@@ -1,0 +1,159 @@
+import { RpcError } from "./errors.ts";
+import { openFile, openFileWithin } from "./files.ts";
+import type { Payload } from "./payload.ts";
+import type { TransportClient } from "./transport_client.ts";
+import type { Awaitable } from "./waiting.ts";
+
+/** A chunk of a stream. `undefined` makes its fetch fail with "Chunk was not found". */
+export type Chunk = Awaitable<Payload | undefined>;
+
+interface ChunkStream {
+  readonly chunks: Iterator<Chunk>;
+  readonly count: number;
+  readonly owner: TransportClient | undefined;
+  nextIndex: number;
+}
+
+const MAX_STREAMS_PER_CONNECTION = 65_536;
+
+/** Whether a stream id is `STREAMID_INDEX`, which names one chunk of a chunk stream. */
+export function isChunkId(streamId: string): boolean {
+  return /^\d{1,19}_\d{1,10}$/.test(streamId);
+}
+
+/**
+ * What peers may download: named streams, directories of files, and streams of chunks. To serve
+ * from elsewhere, override {@linkcode openStream} or {@linkcode getChunk}.
+ *
+ * @example
+ * ```ts
+ * import { assertEquals } from "@std/assert";
+ * import { memoryPair, TransportConf, TransportContext } from "../mod.ts";
+ * const streamManager = new StreamManager();
+ * streamManager.registerStream("/greeting", () => new Blob(["hello"]));
+ * const context = new TransportContext(new TransportConf("rpc"), { streamManager });
+ * const [near, far] = memoryPair().map((carrier) => context.initializePipeline(carrier));
+ * assertEquals(await new Response(await near.stream("/greeting")).text(), "hello");
+ * await Promise.all([near.close(), far.close()]);
+ * ```
+ */
+export class StreamManager {
+  /** Chunks handed to a connection and not yet written. The transport keeps the count. */
+  chunksBeingTransferred = 0;
+
+  readonly #named = new Map<string, (client: TransportClient) => Chunk>();
+  readonly #directories = new Map<string, string>();
+  readonly #streams = new Map<bigint, ChunkStream>();
+  readonly #streamsOf = new Map<TransportClient, Set<bigint>>();
+  // As in Spark, a random start makes an id from before a restart unlikely to match.
+  #nextId = BigInt(crypto.getRandomValues(new Uint32Array(1))[0] >>> 1) * 1000n;
+
+  /** How many chunk streams are open. */
+  get chunkStreamCount(): number {
+    return this.#streams.size;
+  }
+
+  /** Serves what `open` gives under `streamId`, whose leading slash is optional. */
+  registerStream(streamId: string, open: (client: TransportClient) => Chunk): void {
+    this.#named.set(unrooted(streamId), open);
+  }
+
+  /** Serves one file under `streamId`. Deno only. */
+  registerFile(streamId: string, path: string | URL): void {
+    const file = Deno.realPathSync(path);
+    this.registerStream(streamId, () => openFile(file));
+  }
+
+  /**
+   * Serves the files in a directory as `PREFIX/PATH`. Nothing outside it is reachable, by `..` or
+   * through a symbolic link. Deno only.
+   */
+  registerDirectory(prefix: string, directory: string | URL): void {
+    const root = Deno.realPathSync(directory);
+    if (!Deno.statSync(root).isDirectory) {
+      throw new TypeError(`Cannot serve ${directory}: it is not a directory`);
+    }
+    this.#directories.set(unrooted(prefix.replace(/\/?$/, "/")), root);
+  }
+
+  /**
+   * Opens a stream of chunks, and gives the id to fetch them by: in order, each once. It ends with
+   * its last chunk, or when `owner` closes. If `owner` has an identity, no other can fetch from it.
+   * A lazy iterable, such as a generator, needs its `count`.
+   */
+  registerChunks(
+    chunks: Iterable<Chunk>,
+    { owner, count = (chunks as Chunk[]).length }: { owner?: TransportClient; count?: number } = {},
+  ): bigint {
+    if (!Number.isInteger(count)) throw new TypeError("Cannot register chunks without a count");
+    const streamId = this.#nextId++;
+    if (owner) this.#ownedBy(owner).add(streamId);
+    this.#streams.set(streamId, { chunks: chunks[Symbol.iterator](), count, owner, nextIndex: 0 });
+    return streamId;
+  }
+
+  /** Answers a chunk fetch. The failures' texts are those of Spark's `OneForOneStreamManager`. */
+  getChunk(streamId: bigint, chunkIndex: number, client: TransportClient): Chunk {
+    const stream = this.#streams.get(streamId);
+    const identity = stream?.owner?.identity;
+    if (!stream || (identity !== undefined && identity !== client.identity)) {
+      throw new RpcError(`Requested chunk not available since streamId ${streamId} is closed`);
+    }
+    if (chunkIndex !== stream.nextIndex) {
+      throw new RpcError(
+        `Received out-of-order chunk index ${chunkIndex} (expected ${stream.nextIndex})`,
+      );
+    }
+    try {
+      stream.nextIndex++;
+      const next = chunkIndex < stream.count ? stream.chunks.next() : undefined;
+      if (!next || next.done) throw new RpcError(`Requested chunk index beyond end ${chunkIndex}`);
+      return next.value;
+    } finally {
+      if (stream.nextIndex >= stream.count) this.#end(streamId);
+    }
+  }
+
+  /** Answers a stream request. `undefined` means that there is no such stream. */
+  openStream(streamId: string, client: TransportClient): Chunk {
+    const name = unrooted(streamId);
+    const open = this.#named.get(name);
+    if (open) return open(client);
+    if (isChunkId(streamId)) {
+      const [id, index] = streamId.split("_");
+      return this.getChunk(BigInt(id), Number(index), client);
+    }
+    const [prefix] = [...this.#directories.keys()].filter((prefix) => name.startsWith(prefix))
+      .sort((a, b) => b.length - a.length);
+    if (prefix === undefined) return undefined;
+    return openFileWithin(this.#directories.get(prefix)!, name.slice(prefix.length));
+  }
+
+  #ownedBy(owner: TransportClient): Set<bigint> {
+    let ids = this.#streamsOf.get(owner);
+    if (!ids) {
+      this.#streamsOf.set(owner, ids = new Set());
+      owner.closed.then(() => {
+        for (const id of ids!) this.#end(id);
+        this.#streamsOf.delete(owner);
+      });
+    }
+    if (ids.size < MAX_STREAMS_PER_CONNECTION) return ids;
+    throw new RpcError(`A connection may have ${MAX_STREAMS_PER_CONNECTION} streams open`);
+  }
+
+  #end(streamId: bigint): void {
+    const { owner, chunks } = this.#streams.get(streamId)!;
+    this.#streams.delete(streamId);
+    if (owner) this.#streamsOf.get(owner)?.delete(streamId);
+    try {
+      chunks.return?.();
+    } catch {
+      // The stream is over, and a generator's failed clean-up has nobody to tell.
+    }
+  }
+}
+
+function unrooted(streamId: string): string {
+  return streamId.replace(/^\//, "");
+}
