@@ -1,5 +1,9 @@
+import type { Bytes } from "../protocol/byte_reader.ts";
 import type { ByteSource } from "./payload.ts";
-import { SlabStream } from "./slab_stream.ts";
+import { RecyclingStream } from "./recycling_stream.ts";
+import { ignore } from "./waiting.ts";
+
+const CHUNK_BYTES = 1024 * 1024;
 
 /**
  * A file as something to upload or serve. It is open from now until the transport has sent it or
@@ -11,14 +15,30 @@ export async function openFile(path: string | URL): Promise<ByteSource> {
   const file = await Deno.open(path);
   const close = () => file[Symbol.dispose]();
   const { size } = file.statSync();
+  return { size, close, stream: () => readAhead(file, size) };
+}
+
+/** Reads the next chunk while this one is being sent. A file that grows is sent as it was. */
+function readAhead(file: Deno.FsFile, size: number): ReadableStream<Bytes> {
+  const spare: ArrayBuffer[] = [];
   let remaining = size;
-  // A file that grows meanwhile is sent as it was.
-  const read = (into: Uint8Array) => {
-    const count = remaining > 0 ? file.readSync(into.subarray(0, remaining)) : null;
+  const read = async () => {
+    if (remaining === 0) return undefined;
+    const buffer = spare.pop() ?? new ArrayBuffer(Math.min(remaining, CHUNK_BYTES));
+    const count = await file.read(new Uint8Array(buffer).subarray(0, remaining));
     remaining -= count ?? 0;
-    return count;
+    return count === null ? undefined : new Uint8Array(buffer, 0, count);
   };
-  return { size, close, stream: () => new SlabStream({ read, cancel: close }, size) };
+  let next: Promise<Bytes | undefined> | undefined;
+  let latest: Bytes | undefined;
+  return new RecyclingStream({
+    async pull(output) {
+      latest = await (next ?? read());
+      if (!latest) return output.close();
+      (next = read()).catch(ignore); // The next pull gets the error, if there is a next pull.
+      output.enqueue(latest);
+    },
+  }, () => spare.push(latest!.buffer));
 }
 
 /**

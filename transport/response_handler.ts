@@ -61,7 +61,7 @@ export class ResponseHandler {
 
   /** Spark trusts the position alone, and can give one stream's bytes to another's reader. */
   #oldestStream({ streamId }: { streamId: string }): SentStream {
-    const oldest = this.sentStreams.size > 0 ? this.sentStreams.shift() : undefined;
+    const oldest = this.sentStreams.shift();
     if (oldest?.streamId === streamId) return oldest;
     const expected = oldest ? JSON.stringify(oldest.streamId) : "none";
     const answered = JSON.stringify(streamId.slice(0, 200));

@@ -1,7 +1,8 @@
 import { ConnectionError, messageOf } from "../errors.ts";
-import { SlabStream } from "../slab_stream.ts";
+import { RecyclingStream } from "../recycling_stream.ts";
 import { formatHostPort, type HostPort } from "./address.ts";
 import type { Carrier } from "./carrier.ts";
+import { Slab } from "./slab.ts";
 
 export async function dialTcp(peer: Required<HostPort>, signal: AbortSignal): Promise<Carrier> {
   try {
@@ -32,17 +33,21 @@ export function tcpCarrier(socket: Deno.TcpConn, { keepAlive = false } = {}): Ca
     throw error;
   }
 
-  const readable = new SlabStream({
-    read: (into) =>
-      socket.read(into).then((count) => {
-        if (count === null) endDirection();
-        return count;
-      }, (error) => {
+  const slab = new Slab();
+  const readable = new RecyclingStream({
+    async pull(output) {
+      try {
+        const count = await socket.read(slab.space());
+        if (count !== null) return output.enqueue(slab.fill(count));
+        endDirection();
+        output.close();
+      } catch (error) {
         drop();
         throw error;
-      }),
+      }
+    },
     cancel: drop,
-  });
+  }, () => slab.rewind());
   const writable = new WritableStream<Uint8Array>({
     // The sink's `abort` would wait for a write that the peer never takes. The signal does not.
     start: (controller) => controller.signal.addEventListener("abort", drop),

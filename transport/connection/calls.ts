@@ -1,12 +1,10 @@
 import { timeoutError } from "../errors.ts";
 import type { ByteSource } from "../payload.ts";
 import { Alarm, type WaitOptions } from "../waiting.ts";
+import { type CallKey, CallTable } from "./call_table.ts";
 import { Budget, MAX_WASTED_BYTES, WINDOW } from "./limits.ts";
 import { closeSource, type Outbox, type Outgoing } from "./outbox.ts";
-import { Queue } from "./queue.ts";
-
-/** What pairs an answer with its call. Negative numbers are taken. */
-export type CallKey = number | string;
+import { type Place, Queue } from "./queue.ts";
 
 /** A message of ours that someone waits on. */
 export interface Request<Out> {
@@ -33,6 +31,7 @@ class Call<Out> implements Outgoing<Out> {
   readonly onSend: (() => void) | undefined;
   readonly isOneWay: boolean;
   stage: "waiting" | "outbox" | "gone" = "waiting";
+  place: Place<Call<Out>> | undefined;
   isSettled = false;
   deadline = Infinity;
   resolve!: (value: never) => void;
@@ -73,7 +72,7 @@ export class Calls<Out> {
   readonly #peer: string;
   readonly #outbox: Outbox<Out>;
   readonly #events: CallEvents;
-  readonly #pending = new Map<CallKey, Call<Out>>();
+  readonly #pending = new CallTable<Call<Out>>();
   readonly #waiting = new Queue<Call<Out>>();
   readonly #window = new Budget(WINDOW);
   readonly #bySignal = new Map<AbortSignal, Set<Call<Out>>>();
@@ -97,7 +96,7 @@ export class Calls<Out> {
   }
 
   has(key: CallKey): boolean {
-    return this.#pending.has(key);
+    return this.#pending.get(key) !== undefined;
   }
 
   start<T>(request: Request<Out>, { signal, timeoutMs }: WaitOptions): Promise<T> {
@@ -106,16 +105,16 @@ export class Calls<Out> {
       call.resolve = resolve;
       call.reject = reject;
     });
-    this.#pending.set(call.key, call);
+    this.#pending.add(call);
     if (call.isOneWay) this.#oneWayCount++;
     if (timeoutMs) this.#alarm.ringBy(call.deadline = performance.now() + timeoutMs);
     if (signal) this.#listen(signal, call);
 
-    if (this.#waiting.size === 0 && !this.#window.isSpent) this.#admit(call);
+    if (this.#waiting.isEmpty && !this.#window.isSpent) this.#admit(call);
     else if (this.hasPriority && !call.isOneWay) {
       this.hasPriority = false;
       this.#admit(call);
-    } else this.#waiting.push(call);
+    } else call.place = this.#waiting.push(call);
     return promise;
   }
 
@@ -134,7 +133,7 @@ export class Calls<Out> {
 
   /** Fails the calls that expect an answer, and with `all` the one-way messages too. */
   rejectAll(reason: unknown, all: boolean): void {
-    for (const call of this.#pending.values()) {
+    for (const call of this.#pending.all()) {
       if (all || !call.isOneWay) this.#fail(call, reason, 0);
     }
     if (all) this.#alarm.clear();
@@ -158,10 +157,11 @@ export class Calls<Out> {
   /** A call keeps its place until it has both settled and left the outbox. */
   #release(call: Call<Out>): void {
     this.#window.release(call.size);
-    while (this.#waiting.size > 0 && !this.#window.isSpent) this.#admit(this.#waiting.shift());
+    while (!this.#waiting.isEmpty && !this.#window.isSpent) this.#admit(this.#waiting.shift()!);
   }
 
   #fail(call: Call<Out>, reason: unknown, wastedBytes: number): void {
+    if (call.isSettled) return; // Failing an earlier one has closed the connection.
     call.reject(reason);
     this.#settle(call);
     if (this.#outbox.bytesOwedFor(call) > wastedBytes) this.#events.cutShort(reason);
@@ -169,12 +169,12 @@ export class Calls<Out> {
 
   #settle(call: Call<Out>): void {
     call.isSettled = true;
-    this.#pending.delete(call.key);
+    this.#pending.delete(call);
     if (call.isOneWay) this.#oneWayCount--;
     if (call.signal) this.#unlisten(call.signal, call);
     if (call.stage === "gone") this.#release(call);
     else if (call.stage === "waiting") {
-      this.#waiting.delete(call);
+      this.#waiting.remove(call.place!);
       if (call.source) closeSource(call.source);
     }
     this.#events.settled();
@@ -183,7 +183,7 @@ export class Calls<Out> {
   #expire(): void {
     const now = performance.now();
     let next = Infinity;
-    for (const call of this.#pending.values()) {
+    for (const call of this.#pending.all()) {
       if (call.deadline > now) next = Math.min(next, call.deadline);
       else this.#fail(call, timeoutError(`A call to ${this.#peer}`, call.timeoutMs!), 0);
     }

@@ -1,5 +1,5 @@
 import { BACKLOG, Budget, RUNNING, UNSENT } from "./limits.ts";
-import { Queue } from "./queue.ts";
+import { type Place, Queue } from "./queue.ts";
 
 /** Answers the peer's requests. */
 export interface Responder<Request> {
@@ -32,7 +32,7 @@ export class Inbox {
   readonly #backlog = new Queue<Queued>();
   readonly #queued = new Budget(BACKLOG);
   /** A request whose raw body holds up the input. There is at most one: the latest. */
-  #blocking: Queued | undefined;
+  #blocking: Place<Queued> | undefined;
 
   constructor(events: InboxEvents) {
     this.#events = events;
@@ -49,27 +49,24 @@ export class Inbox {
   accept<R>(responder: Responder<R>, request: R, size: number, hasBody: boolean): void {
     if (!this.hasBacklog && this.#hasRoom) return this.#run(responder, request, size);
     if (this.#queued.isSpent) return responder.refuse(request, "too many requests are waiting");
-    const queued = { responder, request, size };
-    this.#backlog.push(queued);
+    const place = this.#backlog.push({ responder, request, size });
     this.#queued.take(size);
     if (!hasBody) return;
-    this.#blocking = queued;
+    this.#blocking = place;
     this.resume();
   }
 
   resume(): void {
-    while (this.hasBacklog && this.#hasRoom) this.#runQueued(this.#backlog.shift());
+    while (this.hasBacklog && this.#hasRoom) this.#runQueued(this.#backlog.shift()!);
     // The peer may not read our replies until we have taken its body, so this cannot wait for them.
-    if (this.#blocking && !this.#running.isSpent) {
-      this.#backlog.delete(this.#blocking);
-      this.#runQueued(this.#blocking);
+    if (this.#blocking?.item && !this.#running.isSpent) {
+      this.#runQueued(this.#backlog.remove(this.#blocking));
     }
   }
 
   /** Forgets the requests that have not started. */
   clear(): void {
-    while (this.hasBacklog) this.#queued.release(this.#backlog.shift().size);
-    this.#blocking = undefined;
+    while (this.hasBacklog) this.#queued.release(this.#backlog.shift()!.size);
   }
 
   get #hasRoom(): boolean {
@@ -77,7 +74,6 @@ export class Inbox {
   }
 
   #runQueued(queued: Queued): void {
-    if (queued === this.#blocking) this.#blocking = undefined;
     this.#queued.release(queued.size);
     this.#run(queued.responder, queued.request, queued.size);
   }

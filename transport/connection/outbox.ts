@@ -1,5 +1,5 @@
 import type { ByteSource } from "../payload.ts";
-import { SlabStream } from "../slab_stream.ts";
+import { RecyclingStream } from "../recycling_stream.ts";
 import { ignore } from "../waiting.ts";
 import type { Pipeline } from "./pipeline.ts";
 
@@ -120,7 +120,7 @@ export class Outbox<Out> {
           continue;
         }
         await this.#pipeline.writeBytes(chunk);
-        SlabStream.recycle(stream);
+        RecyclingStream.recycle(stream);
       }
       if (body.remaining > 0) throw wrongSize(source, "fewer");
       if (tail) await this.#pipeline.writeBytes(tail);

@@ -2,7 +2,7 @@ import type { EncoderStream } from "../../protocol/encoder_stream.ts";
 import type { Frame, FrameFormat } from "../../protocol/frame_decoder.ts";
 import { FrameDecoderStream } from "../../protocol/frame_decoder_stream.ts";
 import type { Carrier } from "../carriers/carrier.ts";
-import { SlabStream } from "../slab_stream.ts";
+import { RecyclingStream } from "../recycling_stream.ts";
 import { ignore } from "../waiting.ts";
 
 /** A wire format, with fresh streams for one connection. */
@@ -92,7 +92,7 @@ export class Pipeline<In, Out> {
       if (chunk === undefined) return frames.close();
       this.lastActive = performance.now();
       await frames.write(chunk);
-      SlabStream.recycle(source);
+      RecyclingStream.recycle(source);
     }
   }
 }

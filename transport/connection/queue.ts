@@ -1,26 +1,41 @@
-/** A first-in, first-out queue whose members can also leave early. */
+/** A member's place in a queue. */
+export interface Place<T> {
+  item: T | undefined;
+  previous: Place<T> | undefined;
+  next: Place<T> | undefined;
+}
+
+/**
+ * A first-in, first-out queue whose members can also leave early. A vacated place points nowhere:
+ * once promoted by the collector, it would keep all its successors alive until a full collection.
+ */
 export class Queue<T> {
-  readonly #items = new Set<T>();
-  /** Kept between shifts, since a fresh iterator has to step over every deleted member. */
-  #cursor: Iterator<T> | undefined;
+  #first: Place<T> | undefined;
+  #last: Place<T> | undefined;
 
-  get size(): number {
-    return this.#items.size;
+  get isEmpty(): boolean {
+    return this.#first === undefined;
   }
 
-  push(item: T): void {
-    this.#items.add(item);
+  push(item: T): Place<T> {
+    const place: Place<T> = { item, previous: this.#last, next: undefined };
+    if (this.#last) this.#last.next = place;
+    else this.#first = place;
+    return this.#last = place;
   }
 
-  /** The queue must not be empty. */
-  shift(): T {
-    const item: T = (this.#cursor ??= this.#items.values()).next().value;
-    this.#items.delete(item);
-    return item;
+  shift(): T | undefined {
+    return this.#first && this.remove(this.#first);
   }
 
-  delete(item: T): void {
-    this.#items.delete(item);
-    this.#cursor = undefined; // An idle iterator keeps the set's outgrown tables alive.
+  /** The place must still be in this queue. */
+  remove(place: Place<T>): T {
+    const { item, previous, next } = place;
+    if (previous) previous.next = next;
+    else this.#first = next;
+    if (next) next.previous = previous;
+    else this.#last = previous;
+    place.item = place.previous = place.next = undefined;
+    return item!;
   }
 }
