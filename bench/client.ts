@@ -1,7 +1,7 @@
 // Flintwire's side of the benchmark. It runs one workload for each line of input.
 
 import { TextLineStream } from "@std/streams";
-import { type ByteStream, TransportConf, TransportContext } from "../mod.ts";
+import { TransportConf, TransportContext } from "../mod.ts";
 
 const context = new TransportContext(new TransportConf("rpc"));
 await using client = await context.createClient({ port: Number(Deno.args[0]) });
@@ -21,30 +21,13 @@ async function echo(size: number, inFlight: number, ms: number): Promise<number>
   return count * 1000 / (performance.now() - start);
 }
 
-/** Counts a stream's bytes, with a new chunk for each read. */
-async function iterate(stream: ByteStream): Promise<number> {
-  let bytes = 0;
-  for await (const chunk of stream) bytes += chunk.length;
-  return bytes;
-}
-
-/** Counts them through one buffer, as Spark's callback does with Netty's pooled ones. */
-async function reuse(stream: ByteStream): Promise<number> {
-  const reader = stream.getReader({ mode: "byob" });
-  let bytes = 0;
-  for (let buffer = new ArrayBuffer(1024 * 1024);;) {
-    const { value, done } = await reader.read(new Uint8Array(buffer));
-    if (done) return bytes;
-    bytes += value.length;
-    buffer = value.buffer;
-  }
-}
-
 /** Bytes a second. */
-async function download(count: typeof reuse, streamId: string, ms: number): Promise<number> {
+async function download(streamId: string, ms: number): Promise<number> {
   const start = performance.now();
   let bytes = 0;
-  while (performance.now() - start < ms) bytes += await count(await client.stream(streamId));
+  while (performance.now() - start < ms) {
+    for await (const chunk of await client.stream(streamId)) bytes += chunk.length;
+  }
   return bytes * 1000 / (performance.now() - start);
 }
 
@@ -52,6 +35,5 @@ const lines = Deno.stdin.readable.pipeThrough(new TextDecoderStream())
   .pipeThrough(new TextLineStream());
 for await (const line of lines) {
   const [work, a, b, c] = line.split(" ");
-  const count = work === "download-reusing" ? reuse : iterate;
-  console.log(String(await (work === "echo" ? echo(+a, +b, +c) : download(count, a, +b))));
+  console.log(String(await (work === "echo" ? echo(+a, +b, +c) : download(a, +b))));
 }

@@ -34,7 +34,10 @@ function readAhead(file: Deno.FsFile, size: number): ReadableStream<Bytes> {
   return new RecyclingStream({
     async pull(output) {
       latest = await (next ?? read());
-      if (!latest) return output.close();
+      if (!latest) {
+        for (const buffer of spare) buffer.transfer(0); // Frees it without waiting for a collection.
+        return output.close();
+      }
       (next = read()).catch(ignore); // The next pull gets the error, if there is a next pull.
       output.enqueue(latest);
     },

@@ -16,6 +16,14 @@ export interface ConnectionOptions {
   readonly closeIdle: boolean;
 }
 
+/**
+ * After each stride of messages, reading waits the few microtasks that their replies take to
+ * reach the carrier. The peer can then work on those while we go on, and the replies of async
+ * handlers count against the limits before many more have started.
+ */
+const STRIDE = 24;
+const TICKS_TO_WRITE = 12;
+
 /** A graceful close with no deadline of its own gives up after this much silence. */
 const CLOSE_PATIENCE_MS = 10_000;
 
@@ -99,9 +107,12 @@ export class Connection<In, Out> {
   async start(receive: (message: In) => void): Promise<void> {
     try {
       for (let batch; (batch = (await this.#pipeline.read()).value);) {
-        for (const message of batch) {
+        for (let i = 0; i < batch.length; i++) {
+          if (i > 0 && i % STRIDE === 0) {
+            for (let t = 0; t < TICKS_TO_WRITE; t++) await undefined;
+          }
           if (this.#state === "ended" || this.#state === "closed") break;
-          receive(message);
+          receive(batch[i]);
           while (this.#mustPause) await new Promise<void>((go) => this.#resumeReading = go);
         }
         this.#progress();

@@ -1,11 +1,7 @@
 import type { Bytes } from "../../protocol/byte_reader.ts";
 import { BODY_BUFFER_BYTES } from "./limits.ts";
-import { Queue } from "./queue.ts";
 
-/**
- * A download or an upload as it arrives. It is a byte stream, so a BYOB reader can take it into
- * one buffer that it uses again and again, which is faster than a new chunk for each read.
- */
+/** A download or an upload as it arrives. */
 export interface ByteStream extends ReadableStream<Bytes> {
   /** The size that the sender announced. The stream gives exactly that much, or fails. */
   readonly byteCount: number;
@@ -20,7 +16,7 @@ export interface RawBodyEvents {
 }
 
 /** Stands for the cost of a chunk object, so that tiny chunks cannot pile up. */
-const CHUNK_OVERHEAD_BYTES = 256;
+const MIN_CHUNK_COST = 1024;
 
 /** The unframed bytes after a message, as a stream. Nothing else arrives until they end. */
 export class RawBody {
@@ -30,33 +26,28 @@ export class RawBody {
 
   readonly #events: RawBodyEvents;
   readonly #end: () => void;
-  #chunks = new Queue<Bytes>();
-  #queuedBytes = 0;
   #remaining: number;
-  #isWanted = false;
   /** Unset once the consumer can take no more. */
-  #output: ReadableByteStreamController | undefined;
+  #output: ReadableStreamDefaultController<Bytes> | undefined;
 
   constructor(byteCount: number, events: RawBodyEvents) {
     this.#events = events;
     this.#remaining = byteCount;
     ({ promise: this.ended, resolve: this.#end } = Promise.withResolvers<void>());
-    const stream = new ReadableStream({
-      type: "bytes",
+    const stream = new ReadableStream<Bytes>({
       start: (output) => void (this.#output = output),
-      pull: () => {
-        this.#isWanted = true;
-        this.#deliver();
-        if (this.isArriving) events.drained();
-      },
+      pull: () => events.drained(),
       cancel: (reason) => {
         this.#output = undefined;
         if (this.isArriving) events.cancelled(reason);
-        this.discard(reason);
+        events.drained();
       },
+    }, {
+      highWaterMark: BODY_BUFFER_BYTES,
+      size: (chunk) => Math.max(chunk.length, MIN_CHUNK_COST),
     });
     this.stream = Object.assign(stream, { byteCount });
-    if (byteCount === 0) this.#end();
+    if (byteCount === 0) this.#close();
   }
 
   get isArriving(): boolean {
@@ -65,25 +56,19 @@ export class RawBody {
 
   /** Whether reading has to wait for the consumer. */
   get isBlocked(): boolean {
-    return this.isArriving && this.#queuedBytes >= BODY_BUFFER_BYTES;
+    return this.isArriving && this.#output !== undefined && this.#output.desiredSize! <= 0;
   }
 
-  /** Takes over `bytes`, which must have their buffer to themselves. */
   push(bytes: Bytes): void {
     this.#remaining -= bytes.length;
-    if (!this.isArriving) this.#end();
-    if (!this.#output) return;
-    this.#chunks.push(bytes);
-    this.#queuedBytes += bytes.length + CHUNK_OVERHEAD_BYTES;
-    this.#deliver();
+    this.#output?.enqueue(bytes);
+    if (!this.isArriving) this.#close();
   }
 
   /** Fails the stream, and drops the rest as it arrives. */
   discard(reason: unknown): void {
     this.#output?.error(reason);
     this.#output = undefined;
-    this.#chunks = new Queue();
-    this.#queuedBytes = 0;
     this.#events.drained();
   }
 
@@ -95,28 +80,9 @@ export class RawBody {
     this.#end();
   }
 
-  #deliver(): void {
-    const output = this.#output;
-    if (!output || !this.#isWanted) return;
-    const chunk = this.#chunks.shift();
-    if (chunk) {
-      this.#queuedBytes -= chunk.length + CHUNK_OVERHEAD_BYTES;
-      this.#isWanted = false;
-      give(output, chunk);
-    } else if (!this.isArriving) {
-      this.#output = undefined;
-      output.close();
-      output.byobRequest?.respond(0);
-    }
+  #close(): void {
+    this.#output?.close();
+    this.#output = undefined;
+    this.#end();
   }
-}
-
-function give(output: ReadableByteStreamController, chunk: Bytes): void {
-  const request = output.byobRequest;
-  const view = request?.view as Uint8Array | undefined;
-  if (!view || view.length < chunk.length) return output.enqueue(chunk);
-  const { length } = chunk;
-  view.set(chunk);
-  chunk.buffer.transfer(0); // Frees it now: collecting such buffers costs more than the copy.
-  request!.respond(length);
 }
