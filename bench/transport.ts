@@ -14,8 +14,18 @@ const WORKLOADS = [
   { work: "256 MiB file stream", command: "download /files/big", format: gigabytesPerSecond },
 ];
 
+/** 1 GiB is the heap that Spark gives its daemons. The last two trade room for a small footprint. */
+const SMALL_HEAP = ["-Xmx64m", "-XX:+UseSerialGC"];
+const SPARK_SETUPS = [
+  { name: "NIO", mode: "NIO", flags: ["-Xmx1g"] },
+  { name: "EPOLL", mode: "EPOLL", flags: ["-Xmx1g"] },
+  { name: "NIO, small heap", mode: "NIO", flags: SMALL_HEAP },
+  { name: "EPOLL, small heap", mode: "EPOLL", flags: SMALL_HEAP },
+];
+
 /** Only what the transport loads, since each further jar slows Spark's start. */
-const JARS = /^(spark-(network-common|common-utils)|netty|guava|metrics-core|slf4j-api|log4j-(api|core|slf4j)|scala-library|commons-lang3|jackson-(core-2|databind|annot))/;
+const JARS =
+  /^(spark-(network-common|common-utils)|netty|guava|metrics-core|slf4j-api|log4j-(api|core|slf4j)|scala-library|commons-lang3|jackson-(core-2|databind|annot))/;
 
 interface Contender {
   readonly name: string;
@@ -25,8 +35,8 @@ interface Contender {
 
 async function contenders(): Promise<Contender[]> {
   const classPath = await compile(SPARK_4, "bench/SparkBench.java", JARS);
-  const flags = [...JVM_FLAGS, ...(Deno.env.get("JF") ?? "-Xmx1g").split(" "), "-cp", classPath];
-  const java = (...args: string[]) => new Child("java", [...flags, "SparkBench", ...args]);
+  const java = (flags: string[], ...args: string[]) =>
+    new Child("java", [...JVM_FLAGS, ...flags, "-cp", classPath, "SparkBench", ...args]);
   const deno = (...args: string[]) => new Child(Deno.execPath(), args);
   return [
     {
@@ -34,10 +44,10 @@ async function contenders(): Promise<Contender[]> {
       serve: (directory) => deno(...CLI, "serve", "--files", directory),
       connect: (port) => deno("run", "-A", pathOf("bench/client.ts"), `${port}`),
     },
-    ...["NIO", "EPOLL"].map((mode): Contender => ({
-      name: mode,
-      serve: (directory) => java(mode, "serve", directory),
-      connect: (port) => java(mode, "client", `${port}`),
+    ...SPARK_SETUPS.map(({ name, mode, flags }): Contender => ({
+      name,
+      serve: (directory) => java(flags, mode, "serve", directory),
+      connect: (port) => java(flags, mode, "client", `${port}`),
     })),
   ];
 }
@@ -56,7 +66,11 @@ export async function benchTransport(directory: string): Promise<void> {
   await Deno.writeFile(`${directory}/big`, ReadableStream.from(Array(4096).fill(block)));
   const all = await contenders();
   const rows: Row[] = [];
-  const addRow = (row: Pick<Row, "work" | "format">, [ours, ...rest]: number[], pick = Math.max) => {
+  const addRow = (
+    row: Pick<Row, "work" | "format">,
+    [ours, ...rest]: number[],
+    pick = Math.max,
+  ) => {
     const theirs = pick(...rest);
     rows.push({ ...row, ours, theirs, best: all[1 + rest.indexOf(theirs)].name });
   };
@@ -70,7 +84,8 @@ export async function benchTransport(directory: string): Promise<void> {
     addRow(row, await alternate(clients, async (one) => +await one.ask(`${command} ${ROUND_MS}`)));
   }
   const peaks = servers.map((server) => server.peakMemoryBytes());
-  addRow({ work: "Server's peak memory", format: megabytes }, peaks, Math.min);
+  addRow({ work: "Server's peak memory", format: megabytes }, peaks.slice(0, 3), Math.min);
+  addRow({ work: "The same, with Spark's heap cut", format: megabytes }, peaks, Math.min);
 
   const starts = await alternate(all, async ({ serve }) => {
     const start = performance.now();

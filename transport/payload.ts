@@ -26,6 +26,14 @@ export function toSource(payload: Payload): ByteSource {
   throw new TypeError("Cannot send the data: expected a Uint8Array, a Blob or { size, stream() }");
 }
 
+export function closeSource(source: ByteSource): void {
+  try {
+    source.close?.();
+  } catch {
+    // It has nobody to tell, and must not stop the writer.
+  }
+}
+
 /** Room for a frame's prefix, type and fixed fields. */
 const HEADER_BYTES = 32;
 

@@ -1,9 +1,8 @@
 import { MAX_LONG } from "../conf/units.ts";
 import type { Inbound, Message, Outbound } from "../protocol/spark/messages.ts";
 import type { Connection } from "./connection/connection.ts";
-import { closeSource } from "./connection/outbox.ts";
 import { RpcError } from "./errors.ts";
-import { checkFrameSize, type Payload, toSource } from "./payload.ts";
+import { checkFrameSize, closeSource, type Payload, toSource } from "./payload.ts";
 import type { Services } from "./request_handler.ts";
 import { isChunkId, StreamManager } from "./stream_manager.ts";
 import type { TransportClient } from "./transport_client.ts";

@@ -9,7 +9,7 @@ import { Connection } from "./connection/connection.ts";
 import type { ByteStream } from "./connection/raw_body.ts";
 import type { ConnectionError } from "./errors.ts";
 import type { Bootstrapped } from "./handshake.ts";
-import { checkBody, checkFrameSize, type Payload, toSource } from "./payload.ts";
+import { checkBody, checkFrameSize, closeSource, type Payload, toSource } from "./payload.ts";
 import { RequestHandler, type Services } from "./request_handler.ts";
 import { chunkKey, metaKey, ResponseHandler } from "./response_handler.ts";
 import type { MergedBlockId, MergedBlockMeta } from "./rpc_handler.ts";
@@ -194,9 +194,14 @@ export class TransportClient implements AsyncDisposable {
     options: WaitOptions = NO_OPTIONS,
     extras?: Pick<Request<Outbound>, "source" | "onSend">,
   ): Promise<T> {
-    // A field of the wrong type must fail this call here, not the shared encoder later.
-    const size = encodeMessage(message).length;
-    checkFrameSize(size, this.#maxFrameBytes);
+    let size: number;
+    try {
+      // A field of the wrong type must fail this call here, not the shared encoder later.
+      checkFrameSize(size = encodeMessage(message).length, this.#maxFrameBytes);
+    } catch (error) {
+      if (extras?.source) closeSource(extras.source);
+      throw error;
+    }
     return this.#connection.call({ key, message, size, ...extras }, options);
   }
 }

@@ -1,9 +1,9 @@
 import { timeoutError } from "../errors.ts";
-import type { ByteSource } from "../payload.ts";
+import { type ByteSource, closeSource } from "../payload.ts";
 import { Alarm, type WaitOptions } from "../waiting.ts";
 import { type CallKey, CallTable } from "./call_table.ts";
 import { Budget, MAX_WASTED_BYTES, WINDOW } from "./limits.ts";
-import { closeSource, type Outbox, type Outgoing } from "./outbox.ts";
+import type { Outbox, Outgoing } from "./outbox.ts";
 import { type Place, Queue } from "./queue.ts";
 
 /** A message of ours that someone waits on. */

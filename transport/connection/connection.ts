@@ -1,11 +1,11 @@
 import { type Carrier, nameOf } from "../carriers/carrier.ts";
 import { ConnectionError, messageOf } from "../errors.ts";
-import type { ByteSource } from "../payload.ts";
+import { type ByteSource, closeSource } from "../payload.ts";
 import { Alarm, checkWaitOptions, ignore, type WaitOptions, within } from "../waiting.ts";
 import { Calls, type Request } from "./calls.ts";
 import { Inbox, type Responder } from "./inbox.ts";
 import { MAX_UNSENT_COUNT } from "./limits.ts";
-import { closeSource, Outbox } from "./outbox.ts";
+import { Outbox } from "./outbox.ts";
 import { type Codec, Pipeline } from "./pipeline.ts";
 import { RawBody } from "./raw_body.ts";
 

@@ -1,4 +1,4 @@
-import type { ByteSource } from "../payload.ts";
+import { type ByteSource, closeSource } from "../payload.ts";
 import { RecyclingStream } from "../recycling_stream.ts";
 import { ignore } from "../waiting.ts";
 import type { Pipeline } from "./pipeline.ts";
@@ -163,13 +163,4 @@ function messageOf<Out>(outgoing: Outgoing<Out>): Out {
 function finish(outgoing: Outgoing<unknown>, written: boolean): void {
   if (outgoing.source) closeSource(outgoing.source);
   outgoing.finish(written);
-}
-
-/** A source that fails to close has nobody to tell, and must not stop the writer. */
-export function closeSource(source: ByteSource): void {
-  try {
-    source.close?.();
-  } catch {
-    // See above.
-  }
 }

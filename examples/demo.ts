@@ -1,0 +1,39 @@
+// Starts a server, calls it, downloads from it, and says how fast that went.
+
+import { StreamManager, TransportConf, TransportContext } from "../mod.ts";
+
+const CALLS = 200_000;
+const IN_FLIGHT = 64;
+
+const streamManager = new StreamManager();
+streamManager.registerStream("/files/zeros", () => new Uint8Array(128 * 1024 * 1024));
+const context = new TransportContext(new TransportConf("rpc"), {
+  receive: (body) => body,
+  streamManager,
+});
+
+await using server = await context.createServer();
+await using client = await context.createClient(server);
+console.log(`Listening on spark://${server.hostname}:${server.port}, with a client beside it`);
+
+const greeting = new TextEncoder().encode("Hello, Spark");
+console.log(`Echo: ${new TextDecoder().decode(await client.sendRpc(greeting))}`);
+
+let start = performance.now();
+await Promise.all(Array.from({ length: IN_FLIGHT }, async () => {
+  for (let i = 0; i < CALLS / IN_FLIGHT; i++) await client.sendRpc(greeting);
+}));
+console.log(`Made ${format(CALLS)} calls, at ${format(perSecond(CALLS))} calls a second`);
+
+start = performance.now();
+let megabytes = 0;
+for await (const chunk of await client.stream("/files/zeros")) megabytes += chunk.length / 1e6;
+console.log(`Downloaded ${format(megabytes)} MB, at ${format(perSecond(megabytes))} MB/s`);
+
+function perSecond(amount: number): number {
+  return amount / (performance.now() - start) * 1000;
+}
+
+function format(value: number): string {
+  return Math.round(value).toLocaleString("en");
+}
