@@ -1,4 +1,5 @@
 import { formatHostPort } from "../transport/carriers/address.ts";
+import { reserveHeadroom } from "../transport/connection/garbage.ts";
 import { StreamManager } from "../transport/stream_manager.ts";
 import { TransportContext } from "../transport/transport_context.ts";
 import { asUsage, type Command } from "./command.ts";
@@ -22,6 +23,7 @@ export const command: Command = {
     const handler = { receive: (body: Uint8Array) => body, streamManager };
     const context = new TransportContext(await loadConf(args), handler, { onError: warn });
 
+    reserveHeadroom();
     await using server = await context.createServer(where);
     console.log("%s", `Listening on spark://${formatHostPort(server)}`);
     await aborted(stop);

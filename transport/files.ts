@@ -3,7 +3,7 @@ import type { ByteSource } from "./payload.ts";
 import { RecyclingStream } from "./recycling_stream.ts";
 import { ignore } from "./waiting.ts";
 
-const CHUNK_BYTES = 1024 * 1024;
+const CHUNK_BYTES = 2 * 1024 * 1024;
 
 /**
  * A file as something to upload or serve. It is open from now until the transport has sent it or

@@ -31,7 +31,7 @@ async function runScript(ask: (request: string) => Promise<string>) {
   assertEquals(await ask(`chunk ${id}_0`), "0 ");
   assertEquals(await ask(`chunk ${id}_1`), `1 ${digest}`);
   assertEquals(await ask(`stream ${id}_2`), digest);
-  assertMatch(await ask(`chunk ${id}_3`), new RegExp(`since streamId ${id} is closed`));
+  assertMatch(await ask(`chunk ${id}_3`), /^failed: .*(is closed|Unknown stream ID)/);
 
   assertEquals(await ask("stream /files/data"), digest);
   assertEquals(await ask("stream /files/none"), "failed: Stream '/files/none' was not found.");

@@ -1,7 +1,7 @@
 import type { Bytes } from "../../protocol/byte_reader.ts";
 
 const MIN_SLAB_BYTES = 4 * 1024;
-const MAX_SLAB_BYTES = 512 * 1024;
+const MAX_SLAB_BYTES = 256 * 1024;
 const SMALL_READS_TO_SHRINK = 64;
 
 /**

@@ -2,7 +2,6 @@ import { ConnectionError, messageOf } from "../errors.ts";
 import { RecyclingStream } from "../recycling_stream.ts";
 import { formatHostPort, type HostPort } from "./address.ts";
 import type { Carrier } from "./carrier.ts";
-import { noteReceived } from "./garbage.ts";
 import { Slab } from "./slab.ts";
 
 export async function dialTcp(peer: Required<HostPort>, signal: AbortSignal): Promise<Carrier> {
@@ -39,7 +38,6 @@ export function tcpCarrier(socket: Deno.TcpConn, { keepAlive = false } = {}): Ca
     async pull(output) {
       try {
         const count = await socket.read(slab.space());
-        noteReceived(count ?? 0);
         if (count !== null) return output.enqueue(slab.fill(count));
         endDirection();
         output.close();

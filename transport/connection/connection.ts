@@ -115,6 +115,7 @@ export class Connection<In, Out> {
           receive(batch[i]);
           while (this.#mustPause) await new Promise<void>((go) => this.#resumeReading = go);
         }
+        this.#pipeline.isBulk = this.#body?.isArriving === true;
         this.#progress();
       }
       this.#onPeerEnded();

@@ -4,6 +4,7 @@ import { FrameDecoderStream } from "../../protocol/frame_decoder_stream.ts";
 import type { Carrier } from "../carriers/carrier.ts";
 import { RecyclingStream } from "../recycling_stream.ts";
 import { ignore } from "../waiting.ts";
+import { noteReceived } from "./garbage.ts";
 
 /** A wire format, with fresh streams for one connection. */
 export interface Codec<In, Out> {
@@ -13,7 +14,7 @@ export interface Codec<In, Out> {
 }
 
 /** Larger chunks are written in pieces, so that their progress counts as activity. */
-const MAX_WRITE_BYTES = 1024 * 1024;
+const MAX_WRITE_BYTES = 2 * 1024 * 1024;
 
 /**
  * A carrier joined to a codec's streams.
@@ -28,6 +29,8 @@ export class Pipeline<In, Out> {
   lastActive: number = performance.now();
   /** Why the input ended, if the carrier failed. What it gave before that is still delivered. */
   readError: unknown;
+  /** Whether a raw body is arriving. */
+  isBulk = false;
 
   readonly #fromPeer: ReadableStreamDefaultReader<Uint8Array>;
   readonly #toPeer: WritableStreamDefaultWriter<Uint8Array>;
@@ -91,6 +94,7 @@ export class Pipeline<In, Out> {
       }
       if (chunk === undefined) return frames.close();
       this.lastActive = performance.now();
+      noteReceived(chunk.length, this.isBulk);
       await frames.write(chunk);
       RecyclingStream.recycle(source);
     }
