@@ -1,8 +1,7 @@
 import { ConfigError, type ConfigProvider } from "./config_provider.ts";
 import { boolean, readSetting } from "./setting.ts";
 
-const SWITCHES = [
-  "spark.authenticate",
+const ENCRYPTION = [
   "spark.authenticate.enableSaslEncryption",
   "spark.network.crypto.enabled",
   "spark.network.sasl.serverAlwaysEncrypt",
@@ -16,16 +15,33 @@ const SECRETS = [
   "spark.authenticate.secret.executor.file",
 ];
 
-/** Throws if `conf` asks for protection, so that nobody who asked gets an open connection. */
+/** Throws if `conf` asks for encryption, so that nobody who asked gets plain text. */
+export function refuseEncryption(conf: ConfigProvider): void {
+  const key = ENCRYPTION.find((key) => readSetting(conf, key, boolean));
+  if (key) throw new ConfigError(key, `Cannot honour ${key}: Flintwire has no encryption`);
+}
+
+/** Throws if `conf` asks for any protection, which Spark's transport lacks here. */
 export function refuseSecuritySettings(conf: ConfigProvider): void {
-  const key = SWITCHES.find((key) => readSetting(conf, key, boolean)) ??
-    SECRETS.find((key) => conf.get(key) !== undefined);
-  if (key !== undefined) throw unsupportedSecurity(key);
+  refuseEncryption(conf);
+  const key = SECRETS.find((key) => conf.get(key) !== undefined) ??
+    (readSetting(conf, "spark.authenticate", boolean) && "spark.authenticate");
+  if (key) throw unsupportedSecurity(key);
 }
 
 export function unsupportedSecurity(key: string): ConfigError {
-  return new ConfigError(
-    key,
-    `Cannot honour ${key}: Flintwire has no authentication or encryption`,
+  return new ConfigError(key, `Cannot honour ${key}: only job connections are authenticated`);
+}
+
+/** The secret that the settings give, if any. Spark takes a secret file's bytes as base64. */
+export function secretOf(conf: ConfigProvider): string | undefined {
+  const read = (path: string) => Deno.readFileSync(path).toBase64();
+  const secret = conf.get(SECRETS[0]) ?? readSetting(conf, SECRETS[1], read);
+  const isAskedFor = secret === "" || readSetting(conf, "spark.authenticate", boolean) ||
+    SECRETS.some((key) => conf.get(key) !== undefined);
+  if (secret || !isAskedFor) return secret;
+  throw new ConfigError(
+    SECRETS[0],
+    `Cannot authenticate without a secret: set _SPARK_AUTH_SECRET, ${SECRETS[0]} or ${SECRETS[1]}`,
   );
 }

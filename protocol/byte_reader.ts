@@ -1,3 +1,4 @@
+import { asciiAt } from "./ascii.ts";
 import { ProtocolError } from "./protocol_error.ts";
 
 /** Received bytes. They never change afterwards, and may be a view of a larger buffer. */
@@ -5,6 +6,8 @@ export type Bytes = Uint8Array<ArrayBuffer>;
 
 // A leading U+FEFF is data to Java.
 const UTF8 = /* @__PURE__ */ new TextDecoder("utf-8", { ignoreBOM: true });
+
+const NOTHING = /* @__PURE__ */ new Uint8Array(0);
 
 /**
  * Reads big-endian values from a range of bytes. Each read names its field, so that an overrun
@@ -30,6 +33,11 @@ export class ByteReader {
     return this;
   }
 
+  /** Lets go of the bytes, so that an idle reader does not keep its last frame alive. */
+  release(): void {
+    this.reset(NOTHING);
+  }
+
   get remaining(): number {
     return this.#end - this.#position;
   }
@@ -38,12 +46,45 @@ export class ByteReader {
     return this.#view.getUint8(this.skip(1, field));
   }
 
+  i16(field: string): number {
+    return this.#view.getInt16(this.skip(2, field));
+  }
+
   i32(field: string): number {
     return this.#view.getInt32(this.skip(4, field));
   }
 
   i64(field: string): bigint {
     return this.#view.getBigInt64(this.skip(8, field));
+  }
+
+  f32(field: string): number {
+    return this.#view.getFloat32(this.skip(4, field));
+  }
+
+  f64(field: string): number {
+    return this.#view.getFloat64(this.skip(8, field));
+  }
+
+  /** An unsigned 32-bit integer, seven bits to a byte and low bits first. */
+  varint(field: string): number {
+    let value = 0;
+    for (let shift = 0; shift < 35; shift += 7) {
+      const byte = this.u8(field);
+      value |= (byte & 0x7f) << shift;
+      if (byte < 0x80) return value >>> 0;
+    }
+    throw new ProtocolError(`Cannot read ${field}: its varint has more than five bytes`);
+  }
+
+  /** The byte at `offset` from here, or -1 past the end. */
+  peek(offset = 0): number {
+    return offset < this.remaining ? this.#view.getUint8(this.#position + offset) : -1;
+  }
+
+  /** Text of seven bits a byte. See {@linkcode asciiAt} for `isCommon`. */
+  ascii(length: number, field: string, isCommon: boolean): string {
+    return asciiAt(this.#bytes!, this.skip(length, field) - this.#base, length, isCommon);
   }
 
   /** A view, not a copy. The constructor is several times faster than `subarray`. */

@@ -1,7 +1,9 @@
 import type { Bytes } from "./byte_reader.ts";
 
 const UTF8 = /* @__PURE__ */ new TextEncoder();
-const MIN_BUFFER_BYTES = 256;
+
+/** Spare room after a large value, so that a few more bytes do not have it copied again. */
+const SLACK_BYTES = 256;
 
 /** From this size on, a write of its own costs less than a copy. */
 const PASS_THROUGH_BYTES = 256 * 1024;
@@ -16,6 +18,11 @@ export class ByteWriter {
   #start = 0;
   #end = 0;
   #chunks: Uint8Array[] = [];
+  readonly #minBufferBytes: number;
+
+  constructor(minBufferBytes = 256) {
+    this.#minBufferBytes = minBufferBytes;
+  }
 
   /** The size of the chunk being written, which is also the offset of the next value in it. */
   get length(): number {
@@ -27,6 +34,11 @@ export class ByteWriter {
     this.#buffer[at] = value;
   }
 
+  i16(value: number): void {
+    const at = this.#claim(2);
+    this.#view.setInt16(at, value);
+  }
+
   i32(value: number): void {
     const at = this.#claim(4);
     this.#view.setInt32(at, value);
@@ -35,6 +47,37 @@ export class ByteWriter {
   i64(value: bigint): void {
     const at = this.#claim(8);
     this.#view.setBigInt64(at, value);
+  }
+
+  f32(value: number): void {
+    const at = this.#claim(4);
+    this.#view.setFloat32(at, value);
+  }
+
+  f64(value: number): void {
+    const at = this.#claim(8);
+    this.#view.setFloat64(at, value);
+  }
+
+  /** An unsigned 32-bit integer, seven bits to a byte and low bits first. */
+  varint(value: number): void {
+    for (value >>>= 0; value >= 0x80; value >>>= 7) this.u8(value | 0x80);
+    this.u8(value);
+  }
+
+  /** Writes `text` a byte to a character if it is all ASCII, and otherwise nothing. */
+  tryAscii(text: string): boolean {
+    const at = this.#claim(text.length);
+    const buffer = this.#buffer;
+    let seen = 0;
+    for (let i = 0; i < text.length; i++) seen |= buffer[at + i] = text.charCodeAt(i);
+    if (seen >= 0x80) this.#end = at;
+    return seen < 0x80;
+  }
+
+  /** Takes back what was written of this chunk past `length`. */
+  truncate(length: number): void {
+    this.#end = this.#start + length;
   }
 
   /** Fills in a length that was not known when its place was written. */
@@ -62,15 +105,20 @@ export class ByteWriter {
     return chunks;
   }
 
+  /** The chunk being written, for an owner that never calls {@linkcode body}. */
+  takeChunk(): Bytes {
+    const chunk = new Uint8Array(this.#view.buffer, this.#start, this.length);
+    this.#start = this.#end;
+    return chunk;
+  }
+
   /** Declares that nobody holds the chunks taken so far, so that their space is used again. */
   recycle(): void {
     this.#start = this.#end = 0;
   }
 
   #cut(): void {
-    if (this.length === 0) return;
-    this.#chunks.push(new Uint8Array(this.#view.buffer, this.#start, this.length));
-    this.#start = this.#end;
+    if (this.length > 0) this.#chunks.push(this.takeChunk());
   }
 
   /** May replace the buffer, so call it before reading `#buffer` or `#view`. */
@@ -81,7 +129,9 @@ export class ByteWriter {
 
   #grow(length: number): void {
     const written = this.#buffer.subarray(this.#start, this.#end);
-    this.#buffer = new Uint8Array(Math.max(MIN_BUFFER_BYTES, 2 * written.length + length));
+    this.#buffer = new Uint8Array(
+      Math.max(this.#minBufferBytes, 2 * written.length + length + SLACK_BYTES),
+    );
     this.#buffer.set(written);
     this.#view = new DataView(this.#buffer.buffer);
     this.#start = 0;

@@ -45,3 +45,8 @@ export function timeoutError(action: string, timeoutMs: number): DOMException {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** The peers do not share a secret, or a way to prove it. */
+export class AuthenticationError extends Error {
+  override readonly name = "AuthenticationError";
+}

@@ -19,13 +19,11 @@ export class MessageDecoderStream extends TransformStream<readonly Frame[], Inbo
     super({
       transform(frames, output) {
         output.enqueue(frames.map(decode));
-        reader.reset(NOTHING); // An idle connection must not keep its last frame alive.
+        reader.release();
       },
     });
   }
 }
-
-const NOTHING = /* @__PURE__ */ new Uint8Array(0);
 
 /**
  * Turns batches of messages into bytes. Send the body of a `StreamResponse` or an `UploadStream`

@@ -13,6 +13,8 @@ export interface Request<Out> {
   readonly message: Out;
   readonly size: number;
   readonly source?: ByteSource;
+  /** Passes a full window. For a few small messages, such as one that cancels earlier ones. */
+  readonly isUrgent?: boolean;
   /** Called when it is certain to be sent, in the order of sending. */
   readonly onSend?: () => void;
 }
@@ -110,7 +112,7 @@ export class Calls<Out> {
     if (timeoutMs) this.#alarm.ringBy(call.deadline = performance.now() + timeoutMs);
     if (signal) this.#listen(signal, call);
 
-    if (this.#waiting.isEmpty && !this.#window.isSpent) this.#admit(call);
+    if ((this.#waiting.isEmpty && !this.#window.isSpent) || request.isUrgent) this.#admit(call);
     else if (this.hasPriority && !call.isOneWay) {
       this.hasPriority = false;
       this.#admit(call);

@@ -1,0 +1,133 @@
+// Four SaslMessage frames, with no headers. Whoever dials is the SASL client.
+//
+//   → client id        ← challenge        → response        ← rspauth
+
+import type { JobConf } from "../conf/job_conf.ts";
+import { ByteWriter } from "../protocol/byte_writer.ts";
+import type { Kryo, KryoObject } from "../protocol/job/kryo.ts";
+import { jobFrames, readJobFrame, writeJobFrame } from "../protocol/job/streams.ts";
+import { ProtocolError } from "../protocol/protocol_error.ts";
+import {
+  answerChallenge,
+  type DigestCredentials,
+  makeChallenge,
+} from "../transport/auth/digest_md5.ts";
+import type { Address } from "../transport/carriers/address.ts";
+import type { Carrier } from "../transport/carriers/carrier.ts";
+import { dial } from "../transport/carriers/dial.ts";
+import { AuthenticationError, ConnectionError } from "../transport/errors.ts";
+import {
+  type Bootstrap,
+  type Handshake,
+  MAX_HANDSHAKE_FRAME_BYTES,
+} from "../transport/handshake.ts";
+import { runBootstraps } from "../transport/handshake.ts";
+import { type WaitOptions, within } from "../transport/waiting.ts";
+import { JobRpc, type JobRpcOptions } from "./job_rpc.ts";
+
+/** Who dials, and what proves it. */
+export interface JobCredentials {
+  readonly clientId: string;
+  readonly secret: string;
+}
+
+/** The secret of a client id, or `undefined` for a stranger. */
+export type SecretLookup = (clientId: string) => string | undefined;
+
+/** Dials a peer and authenticates. */
+export function dialJobPeer(
+  address: Address,
+  credentials: JobCredentials,
+  options: JobRpcOptions & WaitOptions,
+): Promise<JobRpc> {
+  return within("Connecting", options, async (signal) => {
+    const carrier = await dial(address, { signal, timeoutMs: options.conf.connectTimeoutMs });
+    return authenticate(carrier, asClient(options.kryo, credentials), options, signal);
+  });
+}
+
+/** Authenticates a peer that has dialled us. The client id becomes the connection's identity. */
+export function acceptJobPeer(
+  carrier: Carrier,
+  secretOf: SecretLookup,
+  options: JobRpcOptions & { signal?: AbortSignal },
+): Promise<JobRpc> {
+  return authenticate(carrier, asServer(options.kryo, secretOf), options, options.signal);
+}
+
+async function authenticate(
+  carrier: Carrier,
+  bootstrap: Bootstrap,
+  options: JobRpcOptions,
+  signal: AbortSignal | undefined,
+): Promise<JobRpc> {
+  const timeoutMs = options.conf.serverConnectTimeoutMs;
+  const ready = await runBootstraps(carrier, [bootstrap], { signal, timeoutMs }).catch((error) => {
+    throw !signal?.aborted && error?.name === "TimeoutError" ? tooSlow(error, options.conf) : error;
+  });
+  const rpc = new JobRpc(ready, options);
+  if (signal?.aborted) rpc.destroy(); // Nobody is left to take it.
+  return rpc;
+}
+
+function tooSlow(cause: Error, { prefix }: JobConf): ConnectionError {
+  const key = `${prefix}server.connect.timeout`;
+  return new ConnectionError(`${cause.message}, the handshake timeout (${key})`, { cause });
+}
+
+function asClient(kryo: Kryo, { clientId, secret }: JobCredentials): Bootstrap {
+  return async (handshake) => {
+    await send(handshake, kryo, new Uint8Array(0), clientId);
+    const challenge = await receive(handshake, kryo).catch(refusedAt("client id, or is no driver"));
+    const { response, verify } = answerChallenge(
+      credentialsOf(clientId, secret),
+      challenge.payload,
+    );
+    await send(handshake, kryo, response);
+    verify((await receive(handshake, kryo).catch(refusedAt("secret"))).payload);
+    return { carrier: handshake.finish() };
+  };
+}
+
+function asServer(kryo: Kryo, secretOf: SecretLookup): Bootstrap {
+  return async (handshake) => {
+    const { clientId } = await receive(handshake, kryo);
+    const secret = clientId === null ? undefined : secretOf(clientId);
+    if (secret === undefined) throw new AuthenticationError("The peer's client id is unknown");
+    const { challenge, check } = makeChallenge(credentialsOf(clientId!, secret));
+    await send(handshake, kryo, challenge);
+    await send(handshake, kryo, check((await receive(handshake, kryo)).payload));
+    return { carrier: handshake.finish(), identity: clientId };
+  };
+}
+
+/** The protocol's only way to refuse is to hang up. */
+function refusedAt(what: string): (cause: unknown) => never {
+  return (cause) => {
+    if (!(cause instanceof ConnectionError)) throw cause;
+    throw new AuthenticationError(`The peer hung up: it does not accept our ${what}`, { cause });
+  };
+}
+
+function credentialsOf(username: string, password: string): DigestCredentials {
+  return { username, password, realm: "rsc", digestUri: "rsc/rsc" };
+}
+
+function send(to: Handshake, kryo: Kryo, payload: Uint8Array, clientId?: string): Promise<void> {
+  const writer = new ByteWriter();
+  writeJobFrame(writer, kryo, { $: "SaslMessage", clientId, payload });
+  return to.write(writer.takeChunk());
+}
+
+async function receive(
+  from: Handshake,
+  kryo: Kryo,
+): Promise<{ clientId: string | null; payload: Uint8Array }> {
+  const frame = await from.readFrame(jobFrames(MAX_HANDSHAKE_FRAME_BYTES));
+  const message = readJobFrame(frame, kryo) as KryoObject | null;
+  if (message?.$ !== "SaslMessage") throw new ProtocolError("Expected a SaslMessage");
+  return {
+    clientId: message.clientId as string | null,
+    payload: message.payload as Uint8Array ?? new Uint8Array(0),
+  };
+}

@@ -1,0 +1,104 @@
+import { ByteReader, type Bytes } from "../byte_reader.ts";
+import { readJavaChars } from "../java_chars.ts";
+import { ProtocolError } from "../protocol_error.ts";
+import * as Tag from "./tags.ts";
+
+const FIELD = "a value";
+
+/** Engines cap a bigint's size, some of them not far above this. */
+const MAX_BIGINT_BYTES = 128 * 1024;
+
+/** The inverse of `encodeValue`. Bad bytes are a `ProtocolError`, and never pick a prototype. */
+export function decodeValue(bytes: Uint8Array): unknown {
+  const reader = new ByteReader().reset(bytes);
+  const value = readValue(reader);
+  if (reader.remaining > 0) throw new ProtocolError("Cannot read a value: bytes follow its end");
+  return value;
+}
+
+export function readValue(reader: ByteReader, depth = 0): unknown {
+  const tag = reader.u8(FIELD);
+  if (tag >= Tag.SMALL_INT) return tag - Tag.SMALL_INT;
+  if (tag >= Tag.SHORT_ASCII) return reader.ascii(tag - Tag.SHORT_ASCII, FIELD, false);
+  switch (tag) {
+    case Tag.UNDEFINED:
+      return undefined;
+    case Tag.NULL:
+      return null;
+    case Tag.FALSE:
+    case Tag.TRUE:
+      return tag === Tag.TRUE;
+    case Tag.INT: {
+      const zigzag = reader.varint(FIELD);
+      return zigzag >>> 1 ^ -(zigzag & 1);
+    }
+    case Tag.FLOAT:
+      return reader.f64(FIELD);
+    case Tag.BIGINT:
+      return readBigInt(reader);
+    case Tag.UTF8:
+      return reader.utf8(reader.varint(FIELD), FIELD);
+    case Tag.UNITS:
+      return readJavaChars(reader, FIELD, readCount(reader));
+    case Tag.BYTES:
+      return unpinned(reader.bytes(reader.varint(FIELD), FIELD));
+    case Tag.DATE:
+      return new Date(reader.f64(FIELD));
+    default:
+      return readContainer(reader, tag, depth + 1);
+  }
+}
+
+/** Reads a string that is likely to come again, such as a key. */
+export function readName(reader: ByteReader): string {
+  const tag = reader.peek();
+  if (tag >= Tag.SHORT_ASCII && tag < Tag.SMALL_INT) {
+    return reader.ascii(reader.u8(FIELD) - Tag.SHORT_ASCII, FIELD, true);
+  }
+  if (tag === Tag.UTF8 || tag === Tag.UNITS) return readValue(reader) as string;
+  throw new ProtocolError("Cannot read a value: a name is not a string");
+}
+
+function readContainer(reader: ByteReader, tag: number, depth: number): unknown {
+  if (tag > Tag.SET) throw new ProtocolError(`Cannot read a value of unknown kind ${tag}`);
+  if (depth > Tag.MAX_DEPTH) throw new ProtocolError("Cannot read a value: it is nested too deep");
+  let count = readCount(reader);
+  if (tag === Tag.OBJECT) {
+    const object: Record<string, unknown> = {};
+    while (count-- > 0) {
+      const key = readName(reader);
+      const value = readValue(reader, depth);
+      if (key !== "__proto__") object[key] = value;
+      else Object.defineProperty(object, key, { value, ...ORDINARY });
+    }
+    return object;
+  }
+  const items: unknown[] = [];
+  while (count-- > 0) {
+    const item = readValue(reader, depth);
+    items.push(tag === Tag.MAP ? [item, readValue(reader, depth)] : item);
+  }
+  if (tag === Tag.ARRAY) return items;
+  return tag === Tag.SET ? new Set(items) : new Map(items as [unknown, unknown][]);
+}
+
+const ORDINARY = { enumerable: true, writable: true, configurable: true };
+
+function readCount(reader: ByteReader): number {
+  const count = reader.varint(FIELD);
+  if (count <= reader.remaining) return count;
+  throw new ProtocolError(`Cannot read a value of ${count} parts from ${reader.remaining} bytes`);
+}
+
+function readBigInt(reader: ByteReader): bigint {
+  const isNegative = reader.u8(FIELD) === 1;
+  const bytes = reader.bytes(reader.varint(FIELD), FIELD);
+  if (bytes.length > MAX_BIGINT_BYTES) throw new ProtocolError("Cannot read a bigint over 128 KiB");
+  const magnitude = BigInt(`0x0${bytes.toHex()}`);
+  return isNegative ? -magnitude : magnitude;
+}
+
+/** A view is kept only if it is most of its buffer. */
+function unpinned(bytes: Bytes): Bytes {
+  return bytes.length * 2 >= bytes.buffer.byteLength ? bytes : bytes.slice();
+}
