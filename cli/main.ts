@@ -14,6 +14,10 @@ const COMMANDS = new Map<string, [summary: string, load: () => Promise<{ command
   ["serve", ["Run a server that echoes RPCs and serves files.", () => import("./serve.ts")]],
   ["call", ["Make one call.", () => import("./call.ts")]],
   ["get", ["Download one stream.", () => import("./get.ts")]],
+  ["submit", ["Run a job, with live progress.", () => import("./submit.ts")]],
+  ["driver", ["Run a driver that clients attach to.", () => import("./driver.ts")]],
+  ["sql", ["Run SQL on real Spark.", () => import("./sql.ts")]],
+  ["fetch-spark", ["Download Spark and Livy's jars, for sql.", () => import("./fetch_spark.ts")]],
 ]);
 
 const HELP = `Usage: flintwire COMMAND [OPTIONS]

@@ -22,24 +22,32 @@ export const TIMEOUT_OPTION = {
   timeout: { value: "TIME", help: "Give up after this long in all, such as 30s or 500ms." },
 } satisfies Record<string, Option>;
 
-/** The properties file, under `--conf`. */
-export async function loadConf(args: Arguments, module = "rpc"): Promise<TransportConf> {
-  if (Deno.env.get("_SPARK_AUTH_SECRET")) throw unsupportedSecurity("_SPARK_AUTH_SECRET");
+/** The properties file, under `--conf`, under the secret of the environment. */
+export async function loadSettings(args: Arguments): Promise<Record<string, string>> {
   const settings = await loadSparkDefaults(args.get("properties-file")).catch((cause) => {
     throw new UsageError(cause.message, { cause });
   });
   for (const pair of args.all("conf")) {
     // The pair is never shown: it may hold a secret.
-    const [, key, value] = /^\s*(spark\.[^=\s]+)\s*=(.*)$/s.exec(pair) ?? [];
+    const [, key, value] = /^\s*((?:spark|hive|livy)\.[^=\s]+)\s*=(.*)$/s.exec(pair) ?? [];
     if (key === undefined) throw new UsageError("--conf needs spark.KEY=VALUE");
+    if (/\.secret$/.test(key)) {
+      throw new UsageError(`anyone could read ${key} here; use _SPARK_AUTH_SECRET or a file`);
+    }
     settings[key] = value;
   }
-  return TransportConf.fromSparkConf(settings, module);
+  const secret = Deno.env.get("_SPARK_AUTH_SECRET");
+  return secret ? { ...settings, "spark.authenticate.secret": secret } : settings;
 }
 
-export function listenOptions(args: Arguments): ListenOptions {
+export async function loadConf(args: Arguments, module = "rpc"): Promise<TransportConf> {
+  if (Deno.env.get("_SPARK_AUTH_SECRET")) throw unsupportedSecurity("_SPARK_AUTH_SECRET");
+  return TransportConf.fromSparkConf(await loadSettings(args), module);
+}
+
+export function listenOptions(args: Arguments, isAuthenticated = false): ListenOptions {
   const hostname = args.get("host")?.replace(/^\[(.*)\]$/, "$1") ?? LOOPBACK;
-  if (!isLoopback(hostname) && !args.has("allow-anonymous")) {
+  if (!isLoopback(hostname) && !isAuthenticated && !args.has("allow-anonymous")) {
     throw new UsageError(
       `anyone who can reach ${hostname} could connect; add --allow-anonymous to accept that`,
     );

@@ -1,7 +1,7 @@
 import { parseProperties } from "./properties.ts";
 
 /**
- * Reads the `spark.*` settings of a properties file. Without a `path` it looks where Spark does,
+ * Reads the `spark.*`, `hive.*` and `livy.*` settings of a properties file. Without a `path` it looks where Spark does,
  * for spark-defaults.conf in `$SPARK_CONF_DIR` or else `$SPARK_HOME/conf`, and gives no settings
  * if there is no such file. Deno only.
  */
@@ -10,7 +10,7 @@ export async function loadSparkDefaults(path?: string | URL): Promise<Record<str
   if (file === undefined) return {};
   try {
     const settings = Object.entries(parseProperties(await Deno.readTextFile(file)));
-    return Object.fromEntries(settings.filter(([key]) => key.startsWith("spark.")));
+    return Object.fromEntries(settings.filter(([key]) => /^(spark|hive|livy)\./.test(key)));
   } catch (cause) {
     if (path === undefined && cause instanceof Deno.errors.NotFound) return {};
     throw new Error(`Cannot read settings from ${file}: ${(cause as Error).message}`, { cause });
