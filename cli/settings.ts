@@ -18,6 +18,11 @@ export const LISTEN_OPTIONS = {
   "allow-anonymous": { help: "Let anyone who can reach a --host beyond loopback connect." },
 } satisfies Record<string, Option>;
 
+export const EXECUTOR_OPTIONS = {
+  executors: { value: "N", help: "How many processes run jobs. Default: the cores, up to 8." },
+  config: { value: "FILE", help: "The jobs' deno.json. Default: the nearest above MODULE." },
+} satisfies Record<string, Option>;
+
 export const TIMEOUT_OPTION = {
   timeout: { value: "TIME", help: "Give up after this long in all, such as 30s or 500ms." },
 } satisfies Record<string, Option>;
@@ -27,6 +32,12 @@ export async function loadSettings(args: Arguments): Promise<Record<string, stri
   const settings = await loadSparkDefaults(args.get("properties-file")).catch((cause) => {
     throw new UsageError(cause.message, { cause });
   });
+  return { ...settings, ...givenSettings(args) };
+}
+
+/** `--conf`, under the secret of the environment. */
+export function givenSettings(args: Arguments): Record<string, string> {
+  const settings: Record<string, string> = {};
   for (const pair of args.all("conf")) {
     // The pair is never shown: it may hold a secret.
     const [, key, value] = /^\s*((?:spark|hive|livy)\.[^=\s]+)\s*=(.*)$/s.exec(pair) ?? [];
@@ -53,6 +64,10 @@ export function listenOptions(args: Arguments, isAuthenticated = false): ListenO
     );
   }
   return { hostname, port: args.parsed("port", int(0, 65535)) };
+}
+
+export function executorOptions(args: Arguments): { executors?: number; config?: string } {
+  return { executors: args.parsed("executors", int(1)), config: args.get("config") };
 }
 
 /** Aborts on `stop`, or when `--timeout` has passed. */

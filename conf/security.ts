@@ -15,9 +15,14 @@ const SECRETS = [
   "spark.authenticate.secret.executor.file",
 ];
 
+/** The key by which `conf` asks for encryption, if it does. */
+export function encryptionKey(conf: ConfigProvider): string | undefined {
+  return ENCRYPTION.find((key) => readSetting(conf, key, boolean));
+}
+
 /** Throws if `conf` asks for encryption, so that nobody who asked gets plain text. */
 export function refuseEncryption(conf: ConfigProvider): void {
-  const key = ENCRYPTION.find((key) => readSetting(conf, key, boolean));
+  const key = encryptionKey(conf);
   if (key) throw new ConfigError(key, `Cannot honour ${key}: Flintwire has no encryption`);
 }
 

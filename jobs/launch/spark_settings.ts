@@ -22,6 +22,8 @@ export interface SparkOptions {
 /** A Spark that was found, and all that it is to be launched with. */
 export interface SparkSetup extends Pick<SparkOptions, "env" | "onLog"> {
   readonly home: string;
+  /** Where spark-defaults.conf and hive-site.xml are, if anywhere. */
+  readonly confDirectory: string;
   /** Such as `3.5.10`, if its jars tell. */
   readonly version: string | undefined;
   /** Such as `2.12`, if its jars tell. */
@@ -44,16 +46,16 @@ const OPTION_KEYS = new Map([
 
 /** Finds Spark and works out its settings. It refuses cluster mode, and starts nothing. */
 export async function resolveSpark(options: SparkOptions): Promise<SparkSetup> {
-  const variable = (name: string) => options.env?.[name] ?? Deno.env.get(name);
-  const home = await findHome(options.sparkHome || variable("SPARK_HOME"));
+  const home = await findHome(options.sparkHome || variable(options, "SPARK_HOME"));
+  const confDirectory = variable(options, "SPARK_CONF_DIR") || `${home}/conf`;
   const { lifted, submitArgs } = liftSettings(options.submitArgs ?? []);
   const given = Object.entries(options.conf ?? {}).filter(([, value]) => value !== undefined);
   const settings: Record<string, string> = {
-    [DEPLOY_MODE]: variable("DEPLOY_MODE") || "client",
+    [DEPLOY_MODE]: variable(options, "DEPLOY_MODE") || "client",
     // spark-submit skips its defaults once it is given a properties file, as it will be.
     ...await (options.propertiesFile
       ? loadSparkDefaults(options.propertiesFile)
-      : loadDefaultsIn(variable("SPARK_CONF_DIR") || `${home}/conf`)),
+      : loadDefaultsIn(confDirectory)),
     ...Object.fromEntries(given.map(([key, value]) => [key, String(value)])),
     ...lifted,
     ...options.master && { "spark.master": options.master },
@@ -66,7 +68,12 @@ export async function resolveSpark(options: SparkOptions): Promise<SparkSetup> {
     );
   }
   const { env, onLog } = options;
-  return { home, ...await versionsOf(home), settings, submitArgs, env, onLog };
+  return { home, confDirectory, ...await versionsOf(home), settings, submitArgs, env, onLog };
+}
+
+/** An environment variable, as Spark will see it. */
+export function variable({ env }: Pick<SparkOptions, "env">, name: string): string | undefined {
+  return env?.[name] ?? Deno.env.get(name);
 }
 
 async function findHome(path: string | undefined): Promise<string> {

@@ -14,7 +14,10 @@ export async function installSpark(version: string): Promise<string> {
   try {
     await check("python3", ["-m", "pip", "download", "--no-deps", `pyspark==${version}`], { cwd });
     await check("tar", ["xzf", `pyspark-${version}.tar.gz`], { cwd });
-    await Deno.rename(`${cwd}/pyspark-${version}/deps`, home);
+    const unpacked = `${cwd}/pyspark-${version}`;
+    await Deno.mkdir(`${unpacked}/deps/python`);
+    await Deno.rename(`${unpacked}/lib`, `${unpacked}/deps/python/lib`);
+    await Deno.rename(`${unpacked}/deps`, home);
   } finally {
     await Deno.remove(cwd, { recursive: true });
   }
