@@ -15,6 +15,7 @@
  */
 
 export { ConfigError, type ConfigProvider, type ConfigSource } from "./conf/config_provider.ts";
+export { JobConf, type JobKeys } from "./conf/job_conf.ts";
 export { parseProperties } from "./conf/properties.ts";
 export { loadSparkDefaults } from "./conf/spark_defaults.ts";
 export { type SparkConfOptions, TransportConf } from "./conf/transport_conf.ts";
@@ -23,6 +24,21 @@ export { parseSizeBytes, parseTimeMs, type TimeUnit } from "./conf/units.ts";
 export type { Bytes } from "./protocol/byte_reader.ts";
 export type { Frame, FrameFormat } from "./protocol/frame_decoder.ts";
 export { FrameDecoderStream } from "./protocol/frame_decoder_stream.ts";
+export { classesOf, type Dialect } from "./protocol/job/classes.ts";
+export {
+  type ClassTable,
+  Kryo,
+  type KryoClass,
+  type KryoObject,
+  type KryoValue,
+} from "./protocol/job/kryo.ts";
+export {
+  type DecodedJobMessage,
+  JobDecoderStream,
+  JobEncoderStream,
+  jobFrames,
+  type JobMessage,
+} from "./protocol/job/streams.ts";
 export { ProtocolError } from "./protocol/protocol_error.ts";
 export { decodeMessage, encodeMessage } from "./protocol/spark/codec.ts";
 export { sparkFrames } from "./protocol/spark/frames.ts";
@@ -36,6 +52,8 @@ export {
   type Outbound,
   type RawBytes,
 } from "./protocol/spark/messages.ts";
+export { decodeValue } from "./protocol/value/decode.ts";
+export { encodeValue } from "./protocol/value/encode.ts";
 
 export type { Address, HostPort } from "./transport/carriers/address.ts";
 export type { Carrier } from "./transport/carriers/carrier.ts";
@@ -44,7 +62,12 @@ export { memoryPair } from "./transport/carriers/memory.ts";
 export { tcpCarrier } from "./transport/carriers/tcp.ts";
 export { type PoolOptions, TransportClientFactory } from "./transport/client_factory.ts";
 export type { ByteStream } from "./transport/connection/raw_body.ts";
-export { ConnectionError, RpcError, type RpcErrorOptions } from "./transport/errors.ts";
+export {
+  AuthenticationError,
+  ConnectionError,
+  RpcError,
+  type RpcErrorOptions,
+} from "./transport/errors.ts";
 export type { ErrorContext, ErrorListener } from "./transport/failures.ts";
 export { openFile } from "./transport/files.ts";
 export { type Bootstrap, type Bootstrapped, Handshake } from "./transport/handshake.ts";
@@ -59,3 +82,41 @@ export {
 } from "./transport/transport_context.ts";
 export { TransportServer } from "./transport/transport_server.ts";
 export type { Awaitable, WaitOptions } from "./transport/waiting.ts";
+
+export { Counters } from "./jobs/counters.ts";
+export type { DriverOptions } from "./jobs/driver/driver_options.ts";
+export { RemoteDriver, type RemoteDriverOptions } from "./jobs/driver/remote_driver.ts";
+export { JobError, type JobErrorOptions } from "./jobs/job_error.ts";
+export { JobHandle, type JobProgress, type JobState } from "./jobs/job_handle.ts";
+export {
+  acceptJobPeer,
+  dialJobPeer,
+  type JobCredentials,
+  type SecretLookup,
+} from "./jobs/job_handshake.ts";
+export {
+  type JobCallOptions,
+  type JobDispatcher,
+  type JobHandler,
+  JobRpc,
+  type JobRpcOptions,
+} from "./jobs/job_rpc.ts";
+export type {
+  AnyJobs,
+  JobArguments,
+  JobContext,
+  JobInput,
+  JobName,
+  JobOutput,
+  TaskContext,
+  WorkContext,
+} from "./jobs/job_types.ts";
+export type { HiveDriverOptions } from "./jobs/launch/hive_driver.ts";
+export type { PermissionName, Permissions } from "./jobs/launch/permissions.ts";
+export { type Metrics, MetricsCollection, type TaskId, type TaskMetrics } from "./jobs/metrics.ts";
+export {
+  type ClientOptions,
+  type ConnectOptions,
+  SparkClient,
+  type SubmitOptions,
+} from "./jobs/spark_client.ts";

@@ -1,10 +1,20 @@
 // Runs Flintwire beside its peers, and prints ratios. docs/performance.md has the method.
+// Name suites as arguments to run only those.
 
+import { benchJobs } from "./jobs.ts";
 import { benchTransport } from "./transport.ts";
+
+const SUITES: Record<string, (directory: string) => Promise<void>> = {
+  transport: benchTransport,
+  jobs: benchJobs,
+};
 
 const directory = await Deno.makeTempDir();
 try {
-  await benchTransport(directory);
+  for (const name of Deno.args.length > 0 ? Deno.args : Object.keys(SUITES)) {
+    if (!Object.hasOwn(SUITES, name)) throw new Error(`Choose from ${Object.keys(SUITES)}`);
+    await SUITES[name](directory);
+  }
 } finally {
   await Deno.remove(directory, { recursive: true });
 }

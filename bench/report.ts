@@ -14,10 +14,6 @@ export const gigabytesPerSecond = (value: number): string => `${(value / 1e9).to
 export const megabytes = (value: number): string => `${Math.round(value / 1e6)} MB`;
 export const milliseconds = (value: number): string => `${Math.round(value)} ms`;
 
-export function median(values: readonly number[]): number {
-  return values.toSorted((a, b) => a - b)[values.length >> 1];
-}
-
 /** Prints a Markdown table. */
 export function printTable(peer: string, rows: readonly Row[]): void {
   const lines = [

@@ -1,11 +1,8 @@
 import { compile, JVM_FLAGS, SPARK_4 } from "../tests/interop/spark.ts";
 import { Child, CLI, pathOf } from "../tests/process.ts";
-import { gigabytesPerSecond, median, megabytes, milliseconds, perSecond } from "./report.ts";
+import { gigabytesPerSecond, megabytes, milliseconds, perSecond } from "./report.ts";
+import { alternate, rates } from "./measure.ts";
 import { printTable, type Row } from "./report.ts";
-
-const WARM_UP_MS = 4000;
-const ROUND_MS = 1000;
-const ROUNDS = 5;
 
 const WORKLOADS = [
   { work: "64 B echo, 64 in flight", command: "echo 64 64", format: perSecond },
@@ -34,7 +31,7 @@ interface Contender {
 }
 
 async function contenders(): Promise<Contender[]> {
-  const classPath = await compile(SPARK_4, "bench/SparkBench.java", JARS);
+  const classPath = await compile(SPARK_4, "bench/SparkBench.java", { jars: JARS });
   const java = (flags: string[], ...args: string[]) =>
     new Child("java", [...JVM_FLAGS, ...flags, "-cp", classPath, "SparkBench", ...args]);
   const deno = (...args: string[]) => new Child(Deno.execPath(), args);
@@ -50,15 +47,6 @@ async function contenders(): Promise<Contender[]> {
       connect: (port) => java(flags, mode, "client", `${port}`),
     })),
   ];
-}
-
-/** Takes turns between the contenders, so that a slow spell of the machine hits them alike. */
-async function alternate<T>(all: T[], measure: (one: T) => Promise<number>): Promise<number[]> {
-  const samples = all.map((): number[] => []);
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const [i, one] of all.entries()) samples[i].push(await measure(one));
-  }
-  return samples.map(median);
 }
 
 export async function benchTransport(directory: string): Promise<void> {
@@ -80,8 +68,7 @@ export async function benchTransport(directory: string): Promise<void> {
   const ports = await Promise.all(servers.map((server) => server.port()));
   const clients = all.map(({ connect }, i) => running.use(connect(ports[i])));
   for (const { command, ...row } of WORKLOADS) {
-    for (const client of clients) await client.ask(`${command} ${WARM_UP_MS}`);
-    addRow(row, await alternate(clients, async (one) => +await one.ask(`${command} ${ROUND_MS}`)));
+    addRow(row, await rates(clients, command));
   }
   const peaks = servers.map((server) => server.peakMemoryBytes());
   addRow({ work: "Server's peak memory", format: megabytes }, peaks.slice(0, 3), Math.min);

@@ -24,9 +24,11 @@ export const command: Command = {
 
     const client = await context.createClient(peer, { signal });
     const download = await client.stream(streamId, { signal });
-    using bar = new ProgressBar({ hidden: output === "-" && Deno.stdout.isTerminal() });
+    // What a pipe leads to may print on the same terminal, and a small download needs no bar.
+    const isShown = output !== "-" || (!Deno.stdout.isTerminal() && download.byteCount > 2 ** 20);
+    using bar = new ProgressBar({ hidden: !isShown });
     const counted = download.pipeThrough(showProgress(bar, download.byteCount));
-    await (output === "-" ? print(counted, signal) : saveFile(output, counted));
+    await (output === "-" ? print(counted, signal) : saveFile(output, counted, signal));
     await client.close({ signal });
   },
 };
@@ -37,8 +39,11 @@ function locate([url, stream]: readonly string[]): [HostPort, string] {
   if ((path.length > 1) === (stream !== undefined)) {
     throw new Error("name one stream, as in spark://HOST:PORT/files/NAME");
   }
-  if (/%(?![\da-f]{2})/i.test(path)) throw new Error("write a % in a URL as %25");
-  return [peer, stream ?? decodeURIComponent(path)];
+  try {
+    return [peer, stream ?? decodeURIComponent(path)];
+  } catch {
+    throw new Error(`${path} is not percent-encoded UTF-8; write a % as %25`);
+  }
 }
 
 function showProgress(bar: ProgressBar, total: number): TransformStream<Uint8Array, Uint8Array> {

@@ -7,7 +7,7 @@
 import { ConfigError } from "../conf/config_provider.ts";
 import manifest from "../deno.json" with { type: "json" };
 import { Arguments, columns, type Command, helpFor, UsageError } from "./command.ts";
-import { warn } from "./terminal.ts";
+import { interrupts, warn } from "./terminal.ts";
 
 /** Loaded on demand, so that no command pays for another's start-up. */
 const COMMANDS = new Map<string, [summary: string, load: () => Promise<{ command: Command }>]>([
@@ -34,6 +34,7 @@ function trapSignals(): AbortSignal {
   const stop = new AbortController();
   for (const [signal, exitCode] of [["SIGINT", 130], ["SIGTERM", 143]] as const) {
     Deno.addSignalListener(signal, () => {
+      if (signal === "SIGINT" && interrupts.onInterrupt) return interrupts.onInterrupt();
       if (stop.signal.aborted) Deno.exit(exitCode);
       stop.abort(Object.assign(new Error(`Stopped by ${signal}`), { exitCode }));
     });

@@ -1,8 +1,23 @@
 import { messageOf } from "../transport/errors.ts";
 import { type ErrorContext, printable } from "../transport/failures.ts";
+import { within } from "../transport/waiting.ts";
+
+/** An error whose message is worth showing on all of its lines. */
+export class WithDetails extends Error {}
+
+/** A prompt takes Ctrl-C for itself by setting this. Otherwise it stops the command. */
+export const interrupts: { onInterrupt?: () => void } = {};
+
+/** Escapes every control character but tabs and line ends. */
+export function harmless(text: string): string {
+  return text.replace(/[^\t\n]+/g, printable);
+}
 
 /** Writes an error as one line. A JVM's failure is a whole stack trace, whose first line says it. */
 export function warn(error: unknown, context?: ErrorContext): void {
+  if (error instanceof WithDetails) {
+    return console.error("%s", `flintwire: ${harmless(error.message)}`);
+  }
   const id = context?.id ? `internal error ${context.id}: ` : "";
   const [line] = messageOf(error).split(/\r?\n\s+at /);
   console.error("%s", `flintwire: ${id}${printable(line)}`);
@@ -11,12 +26,14 @@ export function warn(error: unknown, context?: ErrorContext): void {
 /** Copies bytes to standard output: exactly, or as harmless text if that is a terminal. */
 export function print(bytes: ReadableStream<Uint8Array>, signal: AbortSignal): Promise<void> {
   const output = Deno.stdout.isTerminal() ? bytes.pipeThrough(toDisplay()) : bytes;
-  return output.pipeTo(Deno.stdout.writable, { signal, preventClose: true, preventAbort: true });
+  const options = { preventClose: true, preventAbort: true };
+  // A pipe's own signal would wait for a write that its reader never takes.
+  return within("Printing", { signal }, () => output.pipeTo(Deno.stdout.writable, options));
 }
 
 function toDisplay(): TransformStream<Uint8Array, Uint8Array> {
   const [decoder, encoder] = [new TextDecoder(), new TextEncoder()];
-  const display = (text: string) => encoder.encode(text.replace(/[^\t\n]+/g, printable));
+  const display = (text: string) => encoder.encode(harmless(text));
   let endsLine = true;
   return new TransformStream({
     transform(chunk, output) {

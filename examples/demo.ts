@@ -1,6 +1,6 @@
-// Starts a server, calls it, downloads from it, and says how fast that went.
+// Starts a server, calls it and downloads from it, then runs a parallel job.
 
-import { StreamManager, TransportConf, TransportContext } from "../mod.ts";
+import { SparkClient, StreamManager, TransportConf, TransportContext } from "../mod.ts";
 
 const CALLS = 200_000;
 const IN_FLIGHT = 64;
@@ -29,6 +29,19 @@ start = performance.now();
 let megabytes = 0;
 for await (const chunk of await client.stream("/files/zeros")) megabytes += chunk.length / 1e6;
 console.log(`Downloaded ${format(megabytes)} MB, at ${format(perSecond(megabytes))} MB/s`);
+
+const jobs = new URL("./primes.ts", import.meta.url);
+await using spark = await SparkClient.start<typeof import("./primes.ts")>({ jobs });
+console.log(`Counting primes on ${await spark.getExecutorCount()} executors`);
+const handle = spark.submit("countPrimes", 3_000_000);
+let shown = "";
+for await (const { state, completedTasks, totalTasks } of handle.progress()) {
+  const line = `  ${state}${
+    totalTasks ? `, ${completedTasks - completedTasks % 10} of ${totalTasks} tasks` : ""
+  }`;
+  if (line !== shown) console.log(shown = line);
+}
+console.log(`There are ${format(await handle.result)} primes below 3,000,000`);
 
 function perSecond(amount: number): number {
   return amount / (performance.now() - start) * 1000;

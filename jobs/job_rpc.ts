@@ -39,8 +39,8 @@ export interface JobCallOptions extends WaitOptions {
 const NULL_MESSAGE: KryoObject = { $: "NullMessage" };
 const NO_OPTIONS: JobCallOptions = {};
 
-/** Allows for class names and other small fields, when a message's size is only estimated. */
-const OVERHEAD_BYTES = 256;
+/** Allows for an object's class name and its small fields. */
+const OVERHEAD_BYTES = 128;
 
 /** How long the answer to a message that we cannot read has, to get out before we close. */
 const LAST_WORD_MS = 500;
@@ -66,7 +66,10 @@ export class JobRpc implements AsyncDisposable {
     }, { idleTimeoutMs: 0, closeIdle: false });
     const responder: Responder<DecodedJobMessage> = {
       serve: (call) => this.#serve(call),
-      refuse: (call, reason) => this.#fail(call, new RpcError(reason, { code: "unavailable" })),
+      refuse: (call, reason) => {
+        this.#fail(call, new RpcError(reason, { code: "unavailable" }));
+        return true;
+      },
     };
     connection.start((message) => {
       if (message.type === "CALL") connection.accept(responder, message, message.size);
@@ -117,7 +120,7 @@ export class JobRpc implements AsyncDisposable {
 
   /** Estimates a payload's size, and throws a `RangeError` if that is over the limit. */
   sizeOf(payload: KryoValue): number {
-    const size = weigh(payload) + OVERHEAD_BYTES;
+    const size = weigh(payload);
     checkJobMessageSize(size, this.#options.conf.maxMessageBytes);
     return size;
   }
@@ -196,11 +199,11 @@ export class JobRpc implements AsyncDisposable {
   }
 }
 
-/** The bytes and characters that a value holds. */
-function weigh(value: unknown): number {
+/** About the size of a value on the wire: no less, unless it holds much text beyond ASCII. */
+export function weigh(value: unknown): number {
   if (typeof value === "string" || value instanceof Uint8Array) return value.length;
-  if (typeof value !== "object") return 0;
-  let size = 0;
+  if (typeof value !== "object" || value === null) return 0;
+  let size = OVERHEAD_BYTES;
   for (const key in value) size += weigh(value[key as keyof object]);
   return size;
 }

@@ -6,7 +6,7 @@ const UTF8 = /* @__PURE__ */ new TextEncoder();
 const SLACK_BYTES = 256;
 
 /** From this size on, a write of its own costs less than a copy. */
-const PASS_THROUGH_BYTES = 256 * 1024;
+export const PASS_THROUGH_BYTES = 256 * 1024;
 
 /**
  * Collects big-endian values, and hands them out as few chunks. Its buffer is append-only, so a

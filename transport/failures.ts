@@ -4,7 +4,8 @@
 //   No such user
 //   flintwire-error-v1 {"code":"not_found","data":{"id":7}}
 
-import { ConnectionError, RpcError } from "./errors.ts";
+import { ProtocolError } from "../protocol/protocol_error.ts";
+import { AuthenticationError, ConnectionError, RpcError } from "./errors.ts";
 
 const MARKER = "\nflintwire-error-v1 ";
 
@@ -21,8 +22,10 @@ export type ErrorListener = (error: unknown, context: ErrorContext) => void;
 
 export function logError(error: unknown, { address, id }: ErrorContext): void {
   const label = `flintwire: ${address}${id ? `: internal error ${id}` : ""}:`;
-  // The stack of a connection's error would show our read loop, not the cause.
-  console.error("%s", label, error instanceof ConnectionError ? printable(error.message) : error);
+  // The stack of such an error would show our read loop, not the cause.
+  const isAboutPeer = error instanceof ConnectionError || error instanceof ProtocolError ||
+    error instanceof AuthenticationError;
+  console.error("%s", label, isAboutPeer ? printable(error.message) : error);
 }
 
 /** Escapes control characters, so that a peer's text cannot forge lines or drive a terminal. */

@@ -44,19 +44,27 @@ function readAhead(file: Deno.FsFile, size: number): ReadableStream<Bytes> {
   }, () => spare.push(latest!.buffer));
 }
 
-/**
- * Opens `root/path` if, with links resolved, that is a file inside `root`, itself a real path.
- * All else is `undefined` alike, so that a peer learns nothing of what lies outside.
- */
+/** Opens `root/path`, if that is a file inside `root`. */
 export async function openFileWithin(root: string, path: string): Promise<ByteSource | undefined> {
   if (path.split(/[/\\]/).includes("..")) return undefined;
-  const real = await Deno.realPath(`${root}/${path}`).catch(() => undefined);
-  if (real === undefined || !isWithin(root, real)) return undefined;
-  return (await Deno.stat(real)).isFile ? openFile(real) : undefined;
+  const real = await resolveWithin([root], `${root}/${path}`);
+  return real === undefined ? undefined : openFile(real);
 }
 
-/** Both paths must be real ones. */
-export function isWithin(root: string, path: string): boolean {
+/**
+ * The real path of `path` if, with links resolved, that is a file inside one of `roots`, which are
+ * real paths. All else is `undefined` alike, so that a peer learns nothing of what lies outside.
+ */
+export async function resolveWithin(
+  roots: readonly string[],
+  path: string,
+): Promise<string | undefined> {
+  const real = await Deno.realPath(path).catch(() => undefined);
+  if (real === undefined || !roots.some((root) => isWithin(root, real))) return undefined;
+  return (await Deno.stat(real)).isFile ? real : undefined;
+}
+
+function isWithin(root: string, path: string): boolean {
   const separator = Deno.build.os === "windows" ? "\\" : "/";
   return path.startsWith(root.endsWith(separator) ? root : root + separator);
 }

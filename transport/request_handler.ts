@@ -46,10 +46,15 @@ export class RequestHandler implements Responder<Request> {
     const request = message.type === "UploadStream"
       ? { ...message, data: this.#connection.openBody(Number(message.byteCount), ignore) }
       : message;
-    if (this.#connection.refusesRequests && canRefuse(request)) {
-      return this.refuse(request, "the connection is closing");
+    const connection = this.#connection;
+    if (connection.refusesRequests) {
+      if (this.refuse(request, "the connection is closing")) return;
+      // It is delivered, but a stream of them must not keep the connection from closing.
+      if (request.type === "OneWayMessage" && !connection.hasBacklog) {
+        return void this.serve(request);
+      }
     }
-    this.#connection.accept(this, request, sizeOf(request), request.type === "UploadStream");
+    connection.accept(this, request, sizeOf(request), request.type === "UploadStream");
   }
 
   serve(request: Request): Promise<void> | void {
@@ -61,9 +66,14 @@ export class RequestHandler implements Responder<Request> {
     }
   }
 
-  refuse(request: Request, reason: string): void {
-    if (!canRefuse(request)) throw new Error(`Cannot take a ${request.type}: ${reason}`);
-    this.#fail(request, new RpcError(`Request refused: ${reason}`, { code: "unavailable" }));
+  /** A one-way message has no failure, and a stream's must not overtake earlier ones' answers. */
+  refuse(request: Request, reason: string): boolean {
+    const isStream = request.type === "StreamRequest";
+    if (request.type === "OneWayMessage" || (isStream && this.#connection.hasBacklog)) return false;
+    const error = new RpcError(`Request refused: ${reason}`, { code: "unavailable" });
+    if (isStream) this.#connection.accept(this.#streams.refuser(error), request, sizeOf(request));
+    else this.#fail(request, error);
+    return true;
   }
 
   #serve(request: Request): Promise<void> | void {
@@ -94,7 +104,7 @@ export class RequestHandler implements Responder<Request> {
     const { handler } = this.#services;
     if (!handler.receiveStream) throw unsupported("uploads");
     const reply = await handler.receiveStream(meta, data.stream, this.#client);
-    if (!data.stream.locked) data.discard(new Error("The upload's handler has returned"));
+    data.discard(new Error("The upload's handler has returned"));
     await data.ended;
     this.#respond(requestId, reply);
   }
@@ -122,12 +132,13 @@ export class RequestHandler implements Responder<Request> {
     if (request.type === "OneWayMessage") return this.#report(thrown);
     if (request.type === "UploadStream") request.data.discard(thrown);
     const error = this.#describe(thrown);
+    const echoed = request.type === "StreamRequest" ? request.streamId.length : 0;
     const failure: Outbound = request.type === "ChunkFetchRequest"
       ? { ...request, type: "ChunkFetchFailure", error }
       : request.type === "StreamRequest"
       ? { ...request, type: "StreamFailure", error }
       : { type: "RpcFailure", requestId: request.requestId, error };
-    this.#connection.reply(failure, error.length);
+    this.#connection.reply(failure, error.length + echoed);
   }
 
   #describe(thrown: unknown): string {
@@ -146,11 +157,6 @@ export class RequestHandler implements Responder<Request> {
     if (error instanceof ConnectionError && !this.#client.isActive) return;
     this.#services.onError(error, { address: this.#client.remoteAddress, id });
   }
-}
-
-/** One has no failure message, and the other's would overtake earlier stream responses. */
-function canRefuse({ type }: Request): boolean {
-  return type !== "OneWayMessage" && type !== "StreamRequest";
 }
 
 /** The memory that a request holds. */

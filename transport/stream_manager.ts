@@ -1,8 +1,8 @@
 import { RpcError } from "./errors.ts";
 import { openFile, openFileWithin } from "./files.ts";
-import type { Payload } from "./payload.ts";
+import { closeSource, type Payload, toSource } from "./payload.ts";
 import type { TransportClient } from "./transport_client.ts";
-import type { Awaitable } from "./waiting.ts";
+import { type Awaitable, ignore } from "./waiting.ts";
 
 /** A chunk of a stream. `undefined` makes its fetch fail with "Chunk was not found". */
 export type Chunk = Awaitable<Payload | undefined>;
@@ -10,6 +10,8 @@ export type Chunk = Awaitable<Payload | undefined>;
 interface ChunkStream {
   readonly chunks: Iterator<Chunk>;
   readonly count: number;
+  /** Whether the chunks exist already, and so must be closed if they are never fetched. */
+  readonly isEager: boolean;
   readonly owner: TransportClient | undefined;
   nextIndex: number;
 }
@@ -88,7 +90,13 @@ export class StreamManager {
     if (!Number.isInteger(count)) throw new TypeError("Cannot register chunks without a count");
     const streamId = this.#nextId++;
     if (owner) this.#ownedBy(owner).add(streamId);
-    this.#streams.set(streamId, { chunks: chunks[Symbol.iterator](), count, owner, nextIndex: 0 });
+    this.#streams.set(streamId, {
+      chunks: chunks[Symbol.iterator](),
+      count,
+      isEager: Array.isArray(chunks),
+      owner,
+      nextIndex: 0,
+    });
     return streamId;
   }
 
@@ -143,9 +151,15 @@ export class StreamManager {
   }
 
   #end(streamId: bigint): void {
-    const { owner, chunks } = this.#streams.get(streamId)!;
+    const { owner, chunks, isEager } = this.#streams.get(streamId)!;
     this.#streams.delete(streamId);
     if (owner) this.#streamsOf.get(owner)?.delete(streamId);
+    for (let next; isEager && !(next = chunks.next()).done;) {
+      if (next.value instanceof Uint8Array) continue;
+      Promise.resolve(next.value).then((chunk) => chunk && closeSource(toSource(chunk))).catch(
+        ignore,
+      );
+    }
     try {
       chunks.return?.();
     } catch {

@@ -1,6 +1,7 @@
 import { MAX_LONG } from "../conf/units.ts";
 import type { Inbound, Message, Outbound } from "../protocol/spark/messages.ts";
 import type { Connection } from "./connection/connection.ts";
+import type { Responder } from "./connection/inbox.ts";
 import { RpcError } from "./errors.ts";
 import { checkFrameSize, closeSource, type Payload, toSource } from "./payload.ts";
 import type { Services } from "./request_handler.ts";
@@ -13,6 +14,8 @@ type Request = ChunkRequest | Message<"StreamRequest">;
 
 /** What an unread source counts as among unsent replies. It may hold a descriptor. */
 const SOURCE_COST = 64 * 1024;
+
+const MAX_QUOTED_ID = 8192;
 
 const EMPTY = /* @__PURE__ */ new Uint8Array(0);
 
@@ -46,8 +49,18 @@ export class StreamResponder {
     if (request.type === "ChunkFetchRequest" && !this.#last && !this.#isAtLimit) {
       return this.#serveChunk(request);
     }
+    return this.#inTurn(request, () => this.#serveInTurn(request));
+  }
+
+  /** Fails stream requests with `error`, each when its turn has come. */
+  refuser(error: RpcError): Responder<Request> {
+    const serve = (request: Request) => this.#inTurn(request, () => Promise.reject(error));
+    return { serve, refuse: () => false };
+  }
+
+  #inTurn(request: Request, answer: () => Promise<void>): Promise<void> {
     const turn: Promise<void> = Promise.resolve(this.#last)
-      .then(() => this.#serveInTurn(request))
+      .then(answer)
       .catch((error) => this.#fail(request, error))
       .then(() => void (this.#last === turn && (this.#last = undefined)));
     return this.#last = turn;
@@ -73,7 +86,9 @@ export class StreamResponder {
 
     const { streamId } = request;
     const payload = await this.#manager.openStream(streamId, this.#client);
-    if (payload === undefined) throw new RpcError(`Stream '${streamId}' was not found.`);
+    if (payload === undefined) {
+      throw new RpcError(`Stream '${streamId.slice(0, MAX_QUOTED_ID)}' was not found.`);
+    }
     const source = toSource(payload);
     const uncount = isChunkId(streamId) ? this.#count() : undefined;
     // Waiting until it is written keeps a connection to one open file.

@@ -1,4 +1,5 @@
 import type { Bytes } from "../protocol/byte_reader.ts";
+import { PASS_THROUGH_BYTES } from "../protocol/byte_writer.ts";
 import { encodeMessage } from "../protocol/spark/codec.ts";
 import { sparkFrames } from "../protocol/spark/frames.ts";
 import { MessageDecoderStream, MessageEncoderStream } from "../protocol/spark/message_streams.ts";
@@ -91,7 +92,11 @@ export class TransportClient implements AsyncDisposable {
     try {
       checkBody(body, this.#maxFrameBytes);
       const key = ++this.#lastId;
-      const message = { type: "RpcRequest", requestId: BigInt(key), body } as const;
+      const message = {
+        type: "RpcRequest",
+        requestId: BigInt(key),
+        body: held(body, options),
+      } as const;
       return this.#connection.call({ key, message, size: body.length }, options);
     } catch (error) {
       return Promise.reject(error);
@@ -110,7 +115,7 @@ export class TransportClient implements AsyncDisposable {
       return Promise.reject(error);
     }
     try {
-      const message = { type: "OneWayMessage", body } as const;
+      const message = { type: "OneWayMessage", body: held(body, options) } as const;
       written = this.#connection.call({ key: undefined, message, size: body.length }, options);
     } catch (error) {
       written = Promise.reject(error);
@@ -204,4 +209,9 @@ export class TransportClient implements AsyncDisposable {
     }
     return this.#connection.call({ key, message, size, ...extras }, options);
   }
+}
+
+/** A large body is written from where it lies, which may go on after its caller has given up. */
+function held(body: Uint8Array, { signal, timeoutMs }: WaitOptions): Uint8Array {
+  return body.length >= PASS_THROUGH_BYTES && (signal || timeoutMs) ? new Uint8Array(body) : body;
 }

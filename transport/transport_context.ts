@@ -63,9 +63,11 @@ export class TransportContext {
 
   /** Listens on TCP: by default on 127.0.0.1 and a free port. Deno only. */
   createServer(options: ListenOptions & BootstrapOptions = {}): Promise<TransportServer> {
-    const { bootstraps } = options;
+    const { hostname, port, bootstraps } = options;
+    const { backLog, enableTcpKeepAlive: keepAlive } = this.conf;
+    const settings = { hostname, port, backLog, keepAlive, onError: this.#services.onError };
     const open = (carrier: Carrier, signal: AbortSignal) => this.#open(carrier, bootstraps, signal);
-    return Promise.try(() => new TransportServer(this.#services, options, open));
+    return Promise.try(() => new TransportServer(settings, open));
   }
 
   /** Opens a connection of its own, which the caller closes. */

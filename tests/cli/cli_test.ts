@@ -1,18 +1,7 @@
-import { assert, assertEquals, assertMatch, assertRejects } from "@std/assert";
+import { assertEquals, assertMatch, assertRejects } from "@std/assert";
 import { RpcError, StreamManager } from "../../mod.ts";
 import { bytes, contextOf, never, pattern, tempDir, test } from "../helpers.ts";
-import { Child, CLI, run } from "../process.ts";
-
-const cli = (args: string[], options = {}) => run(Deno.execPath(), [...CLI, ...args], options);
-const start = (...args: string[]) => new Child(Deno.execPath(), [...CLI, ...args]);
-
-async function assertFails(args: string[], code: number, pattern: RegExp, options = {}) {
-  const result = await cli(args, options);
-  assertEquals([result.code, result.stdout], [code, ""], `${args}`);
-  assertMatch(result.stderr, /^flintwire: .+\n$/);
-  assertMatch(result.stderr, pattern);
-  assert(!result.stderr.includes("hunter2"));
-}
+import { assertFails, cli, start } from "./helpers.ts";
 
 test.process("--help and --version", async () => {
   assertMatch((await cli(["--help"])).stdout, /serve.*\n.*call.*\n.*get/);

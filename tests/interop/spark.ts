@@ -24,14 +24,39 @@ export async function installSpark(version: string): Promise<string> {
   return await Deno.realPath(home);
 }
 
-/** Compiles a Java file against a Spark, and gives the class path to run it with. */
-export async function compile(version: string, source: string, jars = /\.jar$/): Promise<string> {
+export const HIVE = { hive2: "2.3.10", hive3: "3.1.3" };
+
+/** The path of a released hive-exec jar, which Maven fetches on first use. */
+export async function installHive(version: string): Promise<string> {
+  const jar = `${CACHE}/hive-exec-${version}.jar`;
+  if (!await Deno.stat(jar).catch(() => undefined)) {
+    await Deno.mkdir(CACHE, { recursive: true });
+    const what = [`-Dartifact=org.apache.hive:hive-exec:${version}`, `-DoutputDirectory=${CACHE}`];
+    await check("mvn", ["-q", "-B", "dependency:copy", ...what], { cwd: CACHE });
+  }
+  return await Deno.realPath(jar);
+}
+
+/** Compiles Java files against a Spark, and gives the class path to run them with. */
+export async function compile(
+  version: string,
+  sources: string | string[],
+  { jars = /\.jar$/, first = [] as string[] } = {},
+): Promise<string> {
   const home = await installSpark(version);
   const classes = `${CACHE}/classes-${version}`;
   const libraries = [...Deno.readDirSync(`${home}/jars`)].map(({ name }) => name)
     .filter((name) => jars.test(name)).sort().map((name) => `${home}/jars/${name}`);
-  const classPath = [classes, ...libraries].join(":");
-  await check("javac", ["-proc:none", "-nowarn", "-cp", classPath, "-d", classes, pathOf(source)]);
+  const classPath = [classes, ...first, ...libraries].join(":");
+  await check("javac", [
+    "-proc:none",
+    "-nowarn",
+    "-cp",
+    classPath,
+    "-d",
+    classes,
+    ...[sources].flat().map(pathOf),
+  ]);
   return classPath;
 }
 
@@ -41,3 +66,14 @@ export const JVM_FLAGS = [
   "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
   "-Dio.netty.tryReflectionSetAccessible=true",
 ];
+
+/** Launch options that keep all of a local Spark on loopback. */
+export const LOCAL_SPARK = {
+  master: "local[1]",
+  env: { SPARK_LOCAL_IP: "127.0.0.1" },
+  conf: {
+    "spark.ui.enabled": false,
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+  },
+};

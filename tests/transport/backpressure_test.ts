@@ -83,7 +83,7 @@ test("two peers that flood each other with calls both finish", async () => {
 
 test("two peers whose handlers call back both finish, with their windows full", async () => {
   using link = connected({
-    receive: (body, client) => body[0] ? client.sendRpc(bytes("\0")) : body,
+    receive: (body, client) => body[0] ? sleep(0).then(() => client.sendRpc(bytes("\0"))) : body,
   });
   const calls = [link.client, link.server]
     .flatMap((end) => Array.from({ length: 3000 }, () => end.sendRpc(bytes("x"))));
@@ -133,4 +133,35 @@ test("all that is sent in one tick shares one write", async () => {
   await until(() => writes > 0);
   assertEquals(await settled(() => writes), 1);
   client.destroy();
+});
+
+test("failures that echo long stream ids count as unsent replies", async () => {
+  using link = facingFake();
+  const frame = encodeMessage({ type: "StreamRequest", streamId: "a".repeat(2 * MIB) });
+  assertLess(await settled(flood(link.fake, frame)), 60 * MIB);
+});
+
+test("one-way messages are held back, not lost, while their receiver awaits an answer", async () => {
+  const gate = Promise.withResolvers<void>();
+  let [sent, handled] = [0, 0];
+  using link = connected({
+    receive: (body) => gate.promise.then(() => body),
+    receiveOneWay: () => gate.promise.then(() => handled++),
+  });
+  const call = link.server.sendRpc(bytes("a"));
+  const body = pattern(MIB);
+  const sending = (async () => {
+    for (; sent < 100; sent++) await link.client.send(body);
+  })();
+  assertLess(await settled(() => sent), 70);
+  gate.resolve();
+  await Promise.all([call, sending, until(() => handled === 100)]);
+});
+
+test("a connection that is never idle still lets timers run", async () => {
+  using link = connected(echo);
+  const signal = AbortSignal.timeout(5);
+  let calls = 0;
+  while (!signal.aborted && calls < 100_000) await link.client.sendRpc(bytes(`${calls++}`));
+  assert(signal.aborted);
 });

@@ -123,3 +123,20 @@ test("channelActive and channelInactive are each called once", async () => {
   await Promise.all([link.client.close(), link.client.close(), link.server.closed]);
   assertEquals(events, ["active", "active", "inactive undefined", "inactive undefined"]);
 });
+
+test("close() ends although the peer keeps sending messages and asking for streams", async () => {
+  const streamManager = new StreamManager();
+  streamManager.registerStream("a", () => sleep(5).then(() => bytes("a")));
+  let working = 0;
+  const receiveOneWay = () => (working++, sleep(20).then(() => working--));
+  using link = connected({ streamManager, receiveOneWay });
+  const chatter = setInterval(() => link.client.send(bytes("")), 2);
+  const downloads = [1, 2, 3].map(async () => {
+    while (await link.client.stream("a").then(toText, () => false));
+  });
+  await until(() => working > 0);
+  await link.server.close({ timeoutMs: 5000 });
+  clearInterval(chatter);
+  await Promise.all([...downloads, until(() => working === 0)]);
+  assertEquals(await link.server.closed, undefined);
+});

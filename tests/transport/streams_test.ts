@@ -235,3 +235,34 @@ test.files("openFile() uploads a file, and closes it", async () => {
   const answer = await link.client.uploadStream(bytes(""), await openFile(`${dir.path}/a`));
   assertEquals(answer, pattern(2_200_000));
 });
+
+test("an upload of one array stops when its caller gives up", async () => {
+  using link = facingFake();
+  const upload = link.client.uploadStream(bytes(""), pattern(8 << 20), { timeoutMs: 20 });
+  await assertRejects(() => upload, DOMException);
+  assertEquals(link.client.isActive, false);
+});
+
+test("a large body that is reused after its call has timed out still arrives as it was", async () => {
+  using link = facingFake();
+  const body = pattern(4 << 20);
+  await assertRejects(() => link.client.sendRpc(body, { timeoutMs: 20 }), DOMException);
+  body.fill(0);
+  assertEquals((await link.fake.next()).body, pattern(4 << 20));
+});
+
+test("an upload is answered although its handler has left a reader on it", async () => {
+  using link = connected({
+    receiveStream: (meta, data) => data.getReader().read().then(() => meta),
+  });
+  assertEquals(text(await link.client.uploadStream(bytes("ok"), endless(8 << 20))), "ok");
+});
+
+test("chunks that are never fetched are closed with their stream", async () => {
+  const handler = serving();
+  using link = connected(handler);
+  const [plain, promised] = [endless(1), endless(1)];
+  handler.streamManager.registerChunks([plain, Promise.resolve(promised)], { owner: link.server });
+  link.server.destroy();
+  await until(() => plain.closes === 1 && promised.closes === 1);
+});

@@ -22,6 +22,8 @@ export interface Request<Out> {
 /** What the calls tell their connection. */
 export interface CallEvents {
   settled(): void;
+  /** How many of the peer's requests are being handled. */
+  handlerCount(): number;
   /** A call has ended while its raw body was going out, which only closing can stop. */
   cutShort(reason: unknown): void;
 }
@@ -35,6 +37,7 @@ class Call<Out> implements Outgoing<Out> {
   stage: "waiting" | "outbox" | "gone" = "waiting";
   place: Place<Call<Out>> | undefined;
   isSettled = false;
+  isExtra = false;
   deadline = Infinity;
   resolve!: (value: never) => void;
   reject!: (reason: unknown) => void;
@@ -68,9 +71,6 @@ class Call<Out> implements Outgoing<Out> {
  * of them, and one listener for each distinct signal.
  */
 export class Calls<Out> {
-  /** Lets the next call that expects an answer pass a full window. */
-  hasPriority = false;
-
   readonly #peer: string;
   readonly #outbox: Outbox<Out>;
   readonly #events: CallEvents;
@@ -81,6 +81,7 @@ export class Calls<Out> {
   readonly #alarm = new Alarm(() => this.#expire());
   #oneWayCount = 0;
   #oneWayKey = 0;
+  #extraCount = 0;
 
   constructor(peer: string, outbox: Outbox<Out>, events: CallEvents) {
     this.#peer = peer;
@@ -113,8 +114,10 @@ export class Calls<Out> {
     if (signal) this.#listen(signal, call);
 
     if ((this.#waiting.isEmpty && !this.#window.isSpent) || request.isUrgent) this.#admit(call);
-    else if (this.hasPriority && !call.isOneWay) {
-      this.hasPriority = false;
+    else if (!call.isOneWay && this.#extraCount < this.#events.handlerCount()) {
+      // It may be a handler's call back, which must not wait behind calls that wait for it.
+      call.isExtra = true;
+      this.#extraCount++;
       this.#admit(call);
     } else call.place = this.#waiting.push(call);
     return promise;
@@ -159,6 +162,7 @@ export class Calls<Out> {
   /** A call keeps its place until it has both settled and left the outbox. */
   #release(call: Call<Out>): void {
     this.#window.release(call.size);
+    if (call.isExtra) this.#extraCount--;
     while (!this.#waiting.isEmpty && !this.#window.isSpent) this.#admit(this.#waiting.shift()!);
   }
 

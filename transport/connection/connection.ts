@@ -6,6 +6,7 @@ import { Calls, type Request } from "./calls.ts";
 import { Inbox, type Responder } from "./inbox.ts";
 import { MAX_UNSENT_COUNT } from "./limits.ts";
 import { Outbox } from "./outbox.ts";
+import { letRepliesOut, STRIDE, Turn } from "./pacing.ts";
 import { type Codec, Pipeline } from "./pipeline.ts";
 import { RawBody } from "./raw_body.ts";
 
@@ -16,14 +17,6 @@ export interface ConnectionOptions {
   readonly closeIdle: boolean;
 }
 
-/**
- * After each stride of messages, reading waits the few microtasks that their replies take to
- * reach the carrier. The peer can then work on those while we go on, and the replies of async
- * handlers count against the limits before many more have started.
- */
-const STRIDE = 24;
-const TICKS_TO_WRITE = 12;
-
 /** A graceful close with no deadline of its own gives up after this much silence. */
 const CLOSE_PATIENCE_MS = 10_000;
 
@@ -32,6 +25,9 @@ const CLOSE_PATIENCE_MS = 10_000;
  * if more bytes arrived, and the peer could lose our last replies.
  */
 const LINGER_MS = 500;
+
+/** More than this may still lie in our socket after it is written, so the wait is longer. */
+const SOCKET_WINDOW_BYTES = 64 * 1024;
 
 /**
  * One link to a peer, in any wire format: it reads, writes, pairs answers with calls, holds back
@@ -48,6 +44,7 @@ export class Connection<In, Out> {
   readonly #outbox: Outbox<Out>;
   readonly #inbox: Inbox;
   readonly #idleAlarm = new Alarm(() => this.#watchSilence());
+  readonly #turn = new Turn();
   readonly #resolveClosed: (error: ConnectionError | undefined) => void;
   /** "draining" finishes what is under way, and "ended" has told the peer that it is done. */
   #state: "open" | "draining" | "ended" | "closed" = "open";
@@ -55,6 +52,7 @@ export class Connection<In, Out> {
   #wasAskedToClose = false;
   #hasFault = false;
   #hasPeerEnded = false;
+  #hasSentBulk = false;
   #failure: ConnectionError | undefined;
   #lingerAlarm: Alarm | undefined;
   #body: RawBody | undefined;
@@ -70,18 +68,15 @@ export class Connection<In, Out> {
         this.#inbox.resume();
         this.#progress();
       },
-      // A peer that refuses us may have said why before it hung up, so reading gets a moment.
-      failed: (error, culprit) => culprit === "source" ? this.fault(error) : this.#linger(error),
+      failed: (error, culprit) =>
+        culprit === "source" ? this.fault(error) : this.#onWriteFailed(error),
     });
     this.calls = new Calls(this.peer, this.#outbox, {
       settled: () => this.#progress(),
+      handlerCount: () => this.#inbox.handlerCount,
       cutShort: (reason) => this.destroy(reason, "an upload was cut short"),
     });
-    this.#inbox = new Inbox({
-      // A handler that calls back must not wait behind the very calls that wait for it.
-      serving: (isServing) => this.calls.hasPriority = isServing,
-      finished: () => this.#progress(),
-    });
+    this.#inbox = new Inbox(() => this.#progress());
     this.#watchSilence();
   }
 
@@ -108,15 +103,14 @@ export class Connection<In, Out> {
     try {
       for (let batch; (batch = (await this.#pipeline.read()).value);) {
         for (let i = 0; i < batch.length; i++) {
-          if (i > 0 && i % STRIDE === 0) {
-            for (let t = 0; t < TICKS_TO_WRITE; t++) await undefined;
-          }
+          if (i > 0 && i % STRIDE === 0) await letRepliesOut();
           if (this.#state === "ended" || this.#state === "closed") break;
           receive(batch[i]);
           while (this.#mustPause) await new Promise<void>((go) => this.#resumeReading = go);
         }
         this.#pipeline.isBulk = this.#body?.isArriving === true;
         this.#progress();
+        if (this.#turn.isOverdue(batch.length)) await this.#turn.next();
       }
       this.#onPeerEnded();
     } catch (error) {
@@ -145,6 +139,10 @@ export class Connection<In, Out> {
     this.#inbox.accept(responder, request, size, hasBody);
   }
 
+  get hasBacklog(): boolean {
+    return this.#inbox.hasBacklog;
+  }
+
   /** Whether a request that has just arrived is one too many for a closing connection. */
   get refusesRequests(): boolean {
     return this.#wasAskedToClose && this.calls.unanswered === 0; // Else it may be a call back.
@@ -158,6 +156,7 @@ export class Connection<In, Out> {
       onFinish?.();
     };
     unsent.take(size);
+    this.#hasSentBulk ||= unsent.bytes >= SOCKET_WINDOW_BYTES;
     this.#outbox.push({ message, size, source, finish });
     if (unsent.count > MAX_UNSENT_COUNT) this.fault(new Error("the peer does not read"));
   }
@@ -193,6 +192,7 @@ export class Connection<In, Out> {
     if (cause !== undefined) this.#fail(cause, why);
     const error = this.#closedError();
     this.#idleAlarm.clear();
+    this.#turn.end();
     this.#lingerAlarm?.clear();
     this.#inbox.clear();
     this.#outbox.close(error);
@@ -215,7 +215,8 @@ export class Connection<In, Out> {
 
   /** While we await anything we read on, or two peers that call each other could both stop. */
   get #mustPause(): boolean {
-    return this.#body?.isBlocked === true || (this.#inbox.hasBacklog && !this.#isAwaiting);
+    if (this.#body?.isBlocked) return true;
+    return this.#inbox.hasBacklog && (!this.#isAwaiting || this.#inbox.isOverfull);
   }
 
   /** A handler that is under way may need to, but no answer can come after the peer's end. */
@@ -234,7 +235,7 @@ export class Connection<In, Out> {
     const isBusy = this.calls.size > 0 || this.#inbox.isBusy || this.#outbox.isBusy;
     if (isBusy || this.#isAwaiting) return;
     this.#state = "ended";
-    this.#linger();
+    this.#destroyIn(this.#hasSentBulk ? CLOSE_PATIENCE_MS : LINGER_MS);
     this.#pipeline.end().catch(ignore).then(() => this.#hasPeerEnded && this.destroy());
   }
 
@@ -251,12 +252,18 @@ export class Connection<In, Out> {
     this.touch();
   }
 
-  #linger(cause?: unknown): void {
+  /** A peer that has hung up may have sent a reason, or a download's end, so reading goes on. */
+  #onWriteFailed(cause: unknown): void {
     if (this.#state === "closed") return;
-    if (cause !== undefined) this.#fail(cause);
-    if (this.#hasPeerEnded && cause !== undefined) return this.destroy();
-    this.#lingerAlarm ??= new Alarm(() => this.destroy());
-    this.#lingerAlarm.ringBy(performance.now() + LINGER_MS);
+    this.#fail(cause);
+    if (this.#hasPeerEnded) return this.destroy();
+    if (this.#state === "open") this.#state = "draining";
+    Promise.resolve(this.#body?.ended).then(() => this.#destroyIn(LINGER_MS));
+  }
+
+  #destroyIn(ms: number): void {
+    if (this.#state === "closed") return;
+    (this.#lingerAlarm ??= new Alarm(() => this.destroy())).ringBy(performance.now() + ms);
   }
 
   #watchSilence(now = performance.now()): void {

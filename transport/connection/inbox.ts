@@ -5,8 +5,8 @@ import { type Place, Queue } from "./queue.ts";
 export interface Responder<Request> {
   /** Gives a promise, which must not reject, if the request is not finished yet. */
   serve(request: Request): Promise<void> | void;
-  /** Tells the peer that the request will not be served. Throwing closes the connection. */
-  refuse(request: Request, reason: string): void;
+  /** Tells the peer that the request will not be served, or gives false if it cannot be told. */
+  refuse(request: Request, reason: string): boolean;
 }
 
 interface Queued<Request = unknown> {
@@ -15,31 +15,34 @@ interface Queued<Request = unknown> {
   readonly size: number;
 }
 
-/** What the inbox tells its connection. */
-export interface InboxEvents {
-  /** Brackets the synchronous part of a handler. */
-  serving(isServing: boolean): void;
-  finished(): void;
-}
-
 /** Decides when the peer's requests run, so that neither they nor their replies pile up. */
 export class Inbox {
   /** The replies in the outbox. Call {@linkcode resume} after releasing some. */
   readonly unsent: Budget = new Budget(UNSENT);
 
-  readonly #events: InboxEvents;
+  readonly #onFinished: () => void;
   readonly #running = new Budget(RUNNING);
   readonly #backlog = new Queue<Queued>();
   readonly #queued = new Budget(BACKLOG);
   /** A request whose raw body holds up the input. There is at most one: the latest. */
   #blocking: Place<Queued> | undefined;
+  #isOverfull = false;
 
-  constructor(events: InboxEvents) {
-    this.#events = events;
+  constructor(onFinished: () => void) {
+    this.#onFinished = onFinished;
   }
 
   get hasBacklog(): boolean {
     return this.#queued.count > 0;
+  }
+
+  /** Whether it holds more than its limit, because a request could not be refused. */
+  get isOverfull(): boolean {
+    return this.#isOverfull &&= this.#queued.isSpent;
+  }
+
+  get handlerCount(): number {
+    return this.#running.count;
   }
 
   get isBusy(): boolean {
@@ -48,7 +51,9 @@ export class Inbox {
 
   accept<R>(responder: Responder<R>, request: R, size: number, hasBody: boolean): void {
     if (!this.hasBacklog && this.#hasRoom) return this.#run(responder, request, size);
-    if (this.#queued.isSpent) return responder.refuse(request, "too many requests are waiting");
+    const isFull = this.#queued.isSpent;
+    if (isFull && responder.refuse(request, "too many requests are waiting")) return;
+    this.#isOverfull = isFull;
     const place = this.#backlog.push({ responder, request, size });
     this.#queued.take(size);
     if (!hasBody) return;
@@ -80,14 +85,12 @@ export class Inbox {
 
   #run<R>(responder: Responder<R>, request: R, size: number): void {
     this.#running.take(size);
-    this.#events.serving(true);
     const unfinished = responder.serve(request);
-    this.#events.serving(false);
     if (unfinished === undefined) return this.#running.release(size);
     unfinished.then(() => {
       this.#running.release(size);
       this.resume();
-      this.#events.finished();
+      this.#onFinished();
     });
   }
 }

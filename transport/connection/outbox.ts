@@ -112,17 +112,19 @@ export class Outbox<Out> {
       // The last piece waits for the source's end, so that the peer never takes the first part
       // of a source that is too long for the whole of it.
       let tail: Uint8Array | undefined;
+      let unread = source.size;
       for (let chunk; (chunk = await readChunk(reader));) {
-        if (chunk.length > body.remaining) throw wrongSize(source, "more");
-        body.remaining -= chunk.length;
-        if (body.remaining === 0) {
+        if (chunk.length > unread) throw wrongSize(source, "more");
+        unread -= chunk.length;
+        if (unread === 0) {
           tail ??= chunk;
           continue;
         }
         await this.#pipeline.writeBytes(chunk);
+        body.remaining = unread;
         RecyclingStream.recycle(stream);
       }
-      if (body.remaining > 0) throw wrongSize(source, "fewer");
+      if (unread > 0) throw wrongSize(source, "fewer");
       if (tail) await this.#pipeline.writeBytes(tail);
     } finally {
       this.#body = undefined;

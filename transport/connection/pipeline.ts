@@ -13,8 +13,10 @@ export interface Codec<In, Out> {
   readonly encoder: EncoderStream<Out>;
 }
 
-/** Larger chunks are written in pieces, so that their progress counts as activity. */
-const MAX_WRITE_BYTES = 2 * 1024 * 1024;
+/** Large chunks are written in pieces, small on a slow link, so that progress shows as activity. */
+const MIN_PIECE_BYTES = 64 * 1024;
+const MAX_PIECE_BYTES = 2 * 1024 * 1024;
+const QUICK_WRITE_MS = 10;
 
 /**
  * A carrier joined to a codec's streams.
@@ -38,6 +40,7 @@ export class Pipeline<In, Out> {
   readonly #encoder: EncoderStream<Out>;
   readonly #toEncode: WritableStreamDefaultWriter<readonly Out[]>;
   readonly #encoded: ReadableStreamDefaultReader<Uint8Array>;
+  #pieceBytes = MIN_PIECE_BYTES;
 
   constructor(carrier: Carrier, { frames, decoder, encoder }: Codec<In, Out>) {
     const frameDecoder = new FrameDecoderStream(frames);
@@ -66,10 +69,17 @@ export class Pipeline<In, Out> {
   }
 
   async writeBytes(chunk: Uint8Array): Promise<void> {
-    for (let at = 0; at < chunk.length; at += MAX_WRITE_BYTES) {
-      const isSmall = chunk.length <= MAX_WRITE_BYTES;
-      await this.#toPeer.write(isSmall ? chunk : chunk.subarray(at, at + MAX_WRITE_BYTES));
+    if (chunk.length <= MIN_PIECE_BYTES) {
+      await this.#toPeer.write(chunk);
       this.lastActive = performance.now();
+      return;
+    }
+    for (let at = 0; at < chunk.length;) {
+      const start = performance.now();
+      await this.#toPeer.write(chunk.subarray(at, at += this.#pieceBytes));
+      this.lastActive = performance.now();
+      const next = this.lastActive - start < QUICK_WRITE_MS ? this.#pieceBytes * 2 : 0;
+      this.#pieceBytes = Math.max(MIN_PIECE_BYTES, Math.min(next, MAX_PIECE_BYTES));
     }
   }
 

@@ -17,6 +17,10 @@ export class Queue<T> {
     return this.#first === undefined;
   }
 
+  get first(): T | undefined {
+    return this.#first?.item;
+  }
+
   push(item: T): Place<T> {
     const place: Place<T> = { item, previous: this.#last, next: undefined };
     if (this.#last) this.#last.next = place;

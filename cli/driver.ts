@@ -1,0 +1,34 @@
+import { secretOf } from "../conf/security.ts";
+import { RemoteDriver } from "../jobs/driver/remote_driver.ts";
+import { formatHostPort } from "../transport/carriers/address.ts";
+import type { Command } from "./command.ts";
+import { CONF_OPTIONS, EXECUTOR_OPTIONS, executorOptions, LISTEN_OPTIONS } from "./settings.ts";
+import { listenOptions, loadSettings } from "./settings.ts";
+import { aborted, warn } from "./terminal.ts";
+
+export const command: Command = {
+  operands: "MODULE",
+  description: "Runs MODULE's exported functions as jobs, for any number of clients.",
+  options: {
+    "allow-path": { value: "DIR", help: "Let clients add modules and files from DIR. May repeat." },
+    ...EXECUTOR_OPTIONS,
+    ...LISTEN_OPTIONS,
+    ...CONF_OPTIONS,
+  },
+
+  async run(args, stop) {
+    const conf = await loadSettings(args);
+    const secret = secretOf(new Map(Object.entries(conf)));
+    await using driver = await RemoteDriver.create({
+      ...listenOptions(args, secret !== undefined),
+      ...executorOptions(args),
+      jobs: args.operands[0],
+      allowPaths: args.all("allow-path"),
+      conf,
+      onError: warn,
+      signal: stop,
+    });
+    console.log("%s", `Listening on spark://${formatHostPort(driver)}`);
+    await Promise.race([aborted(stop), driver.closed]);
+  },
+};

@@ -1,0 +1,53 @@
+// What a driver and its executors say to each other. They are always the same build of Flintwire,
+// so this may change freely.
+
+import { classesOf, under } from "../../protocol/job/classes.ts";
+import { Kryo } from "../../protocol/job/kryo.ts";
+
+/** The modules and files that an executor is to know. */
+export interface Resources {
+  readonly modules: readonly string[];
+  readonly files: ReadonlyMap<string, string>;
+}
+
+/** A job, or with a partition one of its tasks. */
+export interface Unit {
+  readonly jobId: string;
+  readonly name: string;
+  readonly input: Uint8Array;
+  /** -1 for the job itself. */
+  readonly partition: number;
+}
+
+/** How a unit ended: with an output or with an error. */
+export interface UnitResult {
+  readonly output?: Uint8Array | null;
+  readonly error?: string | null;
+  /** Encoded entries of `Counters`, if there are any. */
+  readonly counters?: Uint8Array | null;
+  readonly decodeMs?: number;
+  readonly runMs?: number;
+  readonly encodeMs?: number;
+}
+
+export function executorKryo(): Kryo {
+  return new Kryo({
+    ...classesOf("hive3"),
+    ...under("x.", {
+      // To the executor, with CancelJob.
+      Load: { resources: "[B" },
+      Unit: { jobId: "String", name: "String", input: "[B", partition: "int" },
+      // To the driver, with Error.
+      UnitResult: {
+        output: "[B",
+        error: "String",
+        counters: "[B",
+        decodeMs: "double",
+        runMs: "double",
+        encodeMs: "double",
+      },
+      OpenStage: { jobId: "String", name: "String", numTasks: "int" },
+      Task: { jobId: "String", stageId: "int", partition: "int", input: "[B" },
+    }),
+  });
+}

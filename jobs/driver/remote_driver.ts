@@ -1,0 +1,77 @@
+import { secretOf } from "../../conf/security.ts";
+import { classesOf } from "../../protocol/job/classes.ts";
+import { Kryo } from "../../protocol/job/kryo.ts";
+import type { Carrier } from "../../transport/carriers/carrier.ts";
+import type { ListenOptions } from "../../transport/carriers/listener.ts";
+import { type ErrorListener, logError } from "../../transport/failures.ts";
+import { Server } from "../../transport/server.ts";
+import { type WaitOptions, within } from "../../transport/waiting.ts";
+import { acceptJobPeer } from "../job_handshake.ts";
+import type { JobRpc } from "../job_rpc.ts";
+import { type DriverOptions, planDriver } from "./driver_options.ts";
+import { DriverProtocol } from "./driver_protocol.ts";
+
+/** Options of {@linkcode RemoteDriver.create}. */
+export interface RemoteDriverOptions extends DriverOptions, ListenOptions, WaitOptions {
+  /** What clients must know, if `conf` does not give it. Without one, anyone may attach. */
+  secret?: string;
+  /** The classes that its clients speak. The default is `hive3`. */
+  dialect?: "hive2" | "hive3";
+  /** Hears of failed handshakes and of clients' bad bytes. The default logs them. */
+  onError?: ErrorListener;
+}
+
+/** A driver that runs in this process, and that any number of clients attach to. Deno only. */
+export class RemoteDriver implements AsyncDisposable {
+  /** Resolves when it has stopped, by {@linkcode close} or by a client's `stop`. */
+  readonly closed: Promise<void>;
+
+  readonly #server: Server<JobRpc>;
+  readonly #stop = Promise.withResolvers<void>();
+
+  /** Loads the job module in an executor, and then listens: by default on a free loopback port. */
+  static async create(options: RemoteDriverOptions): Promise<RemoteDriver> {
+    const driver = new DriverProtocol(planDriver(options));
+    try {
+      await within("Loading the jobs", options, () => driver.ready);
+      return new RemoteDriver(driver, options);
+    } catch (error) {
+      await driver.close();
+      throw error;
+    }
+  }
+
+  private constructor(driver: DriverProtocol, options: RemoteDriverOptions) {
+    const { conf, dispatcher } = driver;
+    const { hostname, port, dialect = "hive3", onError = logError } = options;
+    const secret = options.secret ?? secretOf(conf) ?? "";
+    const link = { conf, dispatcher, onError, kryo: new Kryo(classesOf(dialect)) };
+    const open = (carrier: Carrier, signal: AbortSignal) =>
+      acceptJobPeer(carrier, () => secret, { ...link, signal });
+    this.#server = new Server({ hostname, port, keepAlive: true, onError }, open);
+    this.closed = Promise.race([driver.endRequested, this.#stop.promise]).then(async () => {
+      await Promise.all([driver.close(), this.#server.close()]);
+    });
+  }
+
+  /** The address that it listens on. */
+  get hostname(): string {
+    return this.#server.hostname;
+  }
+
+  /** The port that it listens on. */
+  get port(): number {
+    return this.#server.port;
+  }
+
+  /** Fails the unfinished jobs, disconnects the clients, and ends the executors. */
+  close(): Promise<void> {
+    this.#stop.resolve();
+    return this.closed;
+  }
+
+  /** The same as {@linkcode close}. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}

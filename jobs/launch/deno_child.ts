@@ -1,0 +1,88 @@
+// A child gets one line of JSON on its standard input, which keeps the secret out of the process
+// listing. The pipe then stays open, and its end tells the child that its parent is gone.
+
+import { JobConf } from "../../conf/job_conf.ts";
+import { concat, encodeUtf8 } from "../../protocol/byte_writer.ts";
+import { ignore, type WaitOptions } from "../../transport/waiting.ts";
+import { dialJobPeer } from "../job_handshake.ts";
+import type { JobRpc, JobRpcOptions } from "../job_rpc.ts";
+import { awaitCallBack, type CallBack, type Launched } from "./call_back.ts";
+
+/** One of our own entry points, and how to run it. */
+export interface ChildSpec {
+  /** How errors name it, and the start of its file's name in driver/. */
+  readonly role: "driver" | "executor";
+  readonly flags: readonly string[];
+  readonly setup: unknown;
+}
+
+interface Greeting<Setup> {
+  readonly callBack: CallBack;
+  readonly maxMessageBytes: number;
+  readonly setup: Setup;
+}
+
+/** Starts a child, and waits for it to call back over loopback. */
+export function launchChild(
+  { role, flags, setup }: ChildSpec,
+  link: JobRpcOptions & WaitOptions,
+): Promise<{ rpc: JobRpc; process: Launched }> {
+  const { maxMessageBytes, serverConnectTimeoutMs } = link.conf;
+  // A packed copy of Flintwire has .js files.
+  const extension = new URL(import.meta.url).pathname.split(".").at(-1);
+  const entry = new URL(`../driver/${role}_main.${extension}`, import.meta.url).href;
+  const args = ["run", "--quiet", "--no-prompt", ...flags, entry];
+  return awaitCallBack(
+    (callBack) => spawn(role, args, { callBack, maxMessageBytes, setup }),
+    { timeoutMs: serverConnectTimeoutMs, ...link, conf: linkConf(maxMessageBytes) },
+  );
+}
+
+/** In a child: the setup that its parent sent, and a way to dial the parent. */
+export async function readGreeting<Setup>(): Promise<{
+  setup: Setup;
+  callBack(options: Omit<JobRpcOptions, "conf">): Promise<JobRpc>;
+}> {
+  // Ctrl-C reaches the whole process group, and it is for the parent to decide what it means.
+  Deno.addSignalListener("SIGINT", ignore);
+  const pieces: Uint8Array[] = [];
+  while (pieces.at(-1)?.at(-1) !== 0x0a) {
+    const buffer = new Uint8Array(16 * 1024);
+    pieces.push(buffer.subarray(0, await Deno.stdin.read(buffer) ?? Deno.exit(1)));
+  }
+  const { callBack, maxMessageBytes, setup }: Greeting<Setup> = JSON.parse(
+    new TextDecoder().decode(concat(pieces)),
+  );
+  const conf = linkConf(maxMessageBytes);
+  return { setup, callBack: (options) => dialJobPeer(callBack, callBack, { ...options, conf }) };
+}
+
+/** On loopback, whatever the settings say, and patient with a busy machine. */
+function linkConf(maxMessageBytes: number): JobConf {
+  return new JobConf({
+    "hive.spark.client.rpc.max.size": maxMessageBytes,
+    "hive.spark.client.connect.timeout": 0,
+  });
+}
+
+function spawn(role: string, args: string[], greeting: Greeting<unknown>): Launched {
+  const env = { _SPARK_AUTH_SECRET: "" };
+  const child = new Deno.Command(Deno.execPath(), { args, env, stdin: "piped" }).spawn();
+  const input = child.stdin.getWriter();
+  input.write(encodeUtf8(`${JSON.stringify(greeting)}\n`)).catch(ignore);
+  const exited = child.status.then(async ({ code, signal }) => {
+    await input.close().catch(ignore);
+    return `The ${role} ${signal ? `was ended by ${signal}` : `exited with code ${code}`}`;
+  });
+  return {
+    exited,
+    async kill() {
+      try {
+        child.kill("SIGKILL");
+      } catch {
+        // It has exited already.
+      }
+      await exited;
+    },
+  };
+}

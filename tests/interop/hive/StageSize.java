@@ -1,0 +1,6 @@
+package flintwire;
+
+public class StageSize {
+  String clientJobId;
+  public int sparkJobId, numTasks;
+}

@@ -1,0 +1,71 @@
+import { assert, assertEquals, assertLess, assertThrows } from "@std/assert";
+import { decodeHex, encodeHex } from "@std/encoding";
+import { decodeValue, encodeValue, ProtocolError } from "../../mod.ts";
+import { pattern, seeded, test } from "../helpers.ts";
+
+const SCALARS = [
+  ...[undefined, null, true, false, 0, 127, 128, -1, 2 ** 31 - 1, -(2 ** 31), 2 ** 31, 0.1, NaN],
+  ...[-Infinity, 0n, -255n, 2n ** 200n, new Date(-1), new Uint8Array(0), pattern(20_000)],
+  ...["", "a".repeat(63), "a".repeat(64), "\0é世😀", "\uFEFFbom", "half \ud800", "é".repeat(9000)],
+];
+
+function randomValue(random: (limit: number) => number, depth = 0): unknown {
+  const some = () => Array.from({ length: random(5) }, () => randomValue(random, depth + 1));
+  const keyed = () =>
+    some().map((value, i) => [["a", "é", "", "b c", "\udc00"][i], value] as const);
+  const kinds = [
+    some,
+    () => new Set(some()),
+    () => new Map(keyed()),
+    () => Object.fromEntries(keyed()),
+  ];
+  return depth < 4 && random(2) ? kinds[random(4)]() : SCALARS[random(SCALARS.length)];
+}
+
+test("encodeValue() writes the documented format", () => {
+  const value = { a: [1, -1, 0.5, -2n, "é", Uint8Array.of(7), undefined, new Set([true])] };
+  const hex = "0c01 4161 0b08 81 0401 053fe0000000000000 06010102 0702c3a9 090107 00 0e0103";
+  assertEquals(encodeHex(encodeValue(value)), hex.replaceAll(" ", ""));
+});
+
+test("random values come back as they were, and fail cleanly when cut or damaged", () => {
+  assert(Object.is(decodeValue(encodeValue(-0)), -0));
+  for (let seed = 0; seed < 1000; seed++) {
+    const random = seeded(seed);
+    const value = seed < SCALARS.length ? SCALARS[seed] : randomValue(random);
+    const bytes = encodeValue(value);
+    assertEquals(decodeValue(bytes), value, `seed ${seed}`);
+    assertThrows(() => decodeValue(bytes.subarray(0, random(bytes.length))), ProtocolError);
+    try {
+      decodeValue(bytes.with(random(Math.min(bytes.length, 40)), random(256)));
+    } catch (error) {
+      assert(error instanceof ProtocolError, `seed ${seed}: ${error}`);
+    }
+  }
+});
+
+test("anything else is refused with its path", () => {
+  const loop = { list: [] as unknown[] };
+  loop.list.push(loop);
+  const cases = [
+    [{ a: [1, () => 1] }, "value.a[1]: it is a function"],
+    [{ "a b": Symbol() }, 'value["a b"]: it is a symbol'],
+    [new Map([[1, new Float32Array(1)]]), "value.values()[0]: it is an instance of Float32Array"],
+    [new Set([new Error()]), "value.values()[0]: it is an instance of Error"],
+    [Promise.resolve(), "value: it is an instance of Promise"],
+    [loop, "value.list[0]: it is circular"],
+    [Array.from({ length: 1001 }).reduce((inner) => [inner], 0), "nested over 1000 deep"],
+  ] as const;
+  for (const [value, reason] of cases) assertThrows(() => encodeValue(value), TypeError, reason);
+  assertThrows(() => decodeValue(decodeHex("0b01".repeat(5000))), ProtocolError, "too deep");
+});
+
+test("a key named __proto__ stays a key", () => {
+  const decoded = decodeValue(encodeValue(JSON.parse('{"__proto__":{"isAdmin":true}}'))) as object;
+  assertEquals([Object.keys(decoded), "isAdmin" in decoded], [["__proto__"], false]);
+});
+
+test("small bytes do not pin the large message that they came in", () => {
+  const [small] = decodeValue(encodeValue([pattern(10), pattern(1e6)])) as Uint8Array[];
+  assertLess(small.buffer.byteLength, 21);
+});
