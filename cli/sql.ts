@@ -13,7 +13,7 @@ import { FORMATS } from "./sql_format.ts";
 import { splitStatements, statementsOf } from "./sql_script.ts";
 import { harmless, interrupts, print, warn, WithDetails } from "./terminal.ts";
 
-type Run = (sql: string, signal: AbortSignal) => Promise<void>;
+type Run = (sql: string, cancel: AbortSignal) => Promise<void>;
 
 const ROWS_AT_ONCE = 1000;
 
@@ -54,8 +54,9 @@ export const command: Command = {
     if (statements?.length === 0) throw new UsageError("there is no statement to run");
 
     await using session = await (args.has("connect") ? attach : launch)(args, signal);
-    const run: Run = (sql, signal) => {
-      const text = ReadableStream.from(FORMATS[format](pagesOf(session, sql, params, signal)));
+    const run: Run = (sql, cancel) => {
+      const text = ReadableStream.from(FORMATS[format](pagesOf(session, sql, params, cancel)));
+      // A cancel ends the text, and printing then finishes, so that no row follows the next prompt.
       return print(text.pipeThrough(new TextEncoderStream()), signal);
     };
     if (!statements) return await prompt(session, run, signal);

@@ -33,12 +33,11 @@ async function* table(pages: Pages): AsyncIterable<string> {
         const padding = " ".repeat(Math.max(0, widths![i] - widthOf(text)));
         return isNumeric[i] ? padding + text : i < texts.length - 1 ? text + padding : text;
       }).join(" | ") + "\n";
-    if (!widths) {
-      widths = names.map((name, i) =>
-        cells.reduce((most, row) => Math.max(most, widthOf(row[i])), widthOf(name))
-      ).map((width) => Math.min(width, MAX_PADDED_WIDTH));
-      yield `${line(names)}${widths.map((width) => "-".repeat(width)).join("-+-")}\n`;
-    }
+    const isFirst = !widths;
+    widths = (widths ?? names.map(widthOf))
+      .map((least, i) => cells.reduce((most, row) => Math.max(most, widthOf(row[i])), least))
+      .map((width) => Math.min(width, MAX_PADDED_WIDTH));
+    if (isFirst) yield `${line(names)}${widths.map((width) => "-".repeat(width)).join("-+-")}\n`;
     count += rows.length;
     yield cells.map(line).join("");
   }

@@ -229,7 +229,15 @@ if (Deno.networkInterfaces().every(({ name }) => name === "lo") && Deno.env.has(
   for (const name of Object.keys(TESTS)) {
     Deno.test(livyHome ? name : `${name} (not run: ${lack})`, { ignore: !livyHome }, async () => {
       for (const version of [SPARK_3, SPARK_4]) await installSpark(version);
-      const test = ["test", "-A", "--config", pathOf("tests/interop/deno.json"), "--filter", name];
+      const test = [
+        "test",
+        "-A",
+        "--no-check",
+        "--config",
+        pathOf("tests/interop/deno.json"),
+        "--filter",
+        name,
+      ];
       const args = [...ISOLATE, Deno.execPath(), ...test, import.meta.filename!];
       const env = { LIVY_ISOLATED: "1", LIVY_HOME: `${livyHome}` };
       console.log(await check("unshare", args, { env }));
