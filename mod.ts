@@ -17,6 +17,7 @@
 export { ConfigError, type ConfigProvider, type ConfigSource } from "./conf/config_provider.ts";
 export { JobConf, type JobKeys } from "./conf/job_conf.ts";
 export { parseProperties } from "./conf/properties.ts";
+export { RpcConf } from "./conf/rpc_conf.ts";
 export { loadSparkDefaults } from "./conf/spark_defaults.ts";
 export { type SparkConfOptions, TransportConf } from "./conf/transport_conf.ts";
 export { parseSizeBytes, parseTimeMs, type TimeUnit } from "./conf/units.ts";
@@ -39,6 +40,7 @@ export {
   jobFrames,
   type JobMessage,
 } from "./protocol/job/streams.ts";
+export type { JavaObject } from "./protocol/java/read.ts";
 export { ProtocolError } from "./protocol/protocol_error.ts";
 export { decodeMessage, encodeMessage } from "./protocol/spark/codec.ts";
 export { sparkFrames } from "./protocol/spark/frames.ts";
@@ -57,9 +59,13 @@ export { encodeValue } from "./protocol/value/encode.ts";
 
 export type { Address, HostPort } from "./transport/carriers/address.ts";
 export type { Carrier } from "./transport/carriers/carrier.ts";
+export type { DialOptions } from "./transport/carriers/dial.ts";
 export type { ListenOptions } from "./transport/carriers/listener.ts";
 export { memoryPair } from "./transport/carriers/memory.ts";
+export { messagePortCarrier } from "./transport/carriers/message_port.ts";
 export { tcpCarrier } from "./transport/carriers/tcp.ts";
+export type { WebSocketHandler, WebSocketOptions } from "./transport/carriers/upgrade.ts";
+export { type Token, webSocketCarrier } from "./transport/carriers/websocket.ts";
 export { type PoolOptions, TransportClientFactory } from "./transport/client_factory.ts";
 export type { ByteStream } from "./transport/connection/raw_body.ts";
 export {
@@ -70,6 +76,7 @@ export {
 } from "./transport/errors.ts";
 export type { ErrorContext, ErrorListener } from "./transport/failures.ts";
 export { openFile } from "./transport/files.ts";
+export { Gateway, type GatewayOptions } from "./transport/gateway.ts";
 export { type Bootstrap, type Bootstrapped, Handshake } from "./transport/handshake.ts";
 export type { ByteSource, Payload } from "./transport/payload.ts";
 export type { MergedBlockId, MergedBlockMeta, Reply, RpcHandler } from "./transport/rpc_handler.ts";
@@ -82,6 +89,24 @@ export {
 } from "./transport/transport_context.ts";
 export { TransportServer } from "./transport/transport_server.ts";
 export type { Awaitable, WaitOptions } from "./transport/waiting.ts";
+
+export { callContext } from "./rpc/call_context.ts";
+export { FileServer } from "./rpc/file_server.ts";
+export { probe, type ProbeOptions, type ProbeResult } from "./rpc/probe.ts";
+export { ask, send, withOptions } from "./rpc/reference.ts";
+export { type EndpointRefOptions, RpcEnv, type RpcEnvOptions } from "./rpc/rpc_env.ts";
+export type {
+  AnyEndpoint,
+  CallContext,
+  CallOptions,
+  EndpointOptions,
+  InterceptedCall,
+  Interceptor,
+  Peer,
+  Remote,
+  RemoteResult,
+  StandardSchema,
+} from "./rpc/types.ts";
 
 export { Counters } from "./jobs/counters.ts";
 export type { DriverOptions } from "./jobs/driver/driver_options.ts";
@@ -120,3 +145,14 @@ export {
   SparkClient,
   type SubmitOptions,
 } from "./jobs/spark_client.ts";
+export type { SparkOptions } from "./jobs/launch/spark_settings.ts";
+export { fetchSpark, type FetchSparkOptions } from "./jobs/livy/fetch_spark.ts";
+export type { LivyLaunchOptions } from "./jobs/livy/launch.ts";
+export {
+  type LivyConnectOptions,
+  LivySession,
+  type LivyStartOptions,
+} from "./jobs/livy/livy_session.ts";
+export type { SqlOptions, SqlResult } from "./jobs/livy/sql_runner.ts";
+export type { SqlColumn, SqlParameter, SqlParameters, SqlValue } from "./jobs/livy/sql_values.ts";
+export type { StatementOptions, StatementOutput } from "./jobs/livy/statements.ts";

@@ -1,36 +1,65 @@
 import { concat } from "../protocol/byte_writer.ts";
-import { toHostPort } from "../transport/carriers/address.ts";
+import { toTarget } from "../transport/carriers/address.ts";
 import { checkFrameSize } from "../transport/payload.ts";
 import { TransportContext } from "../transport/transport_context.ts";
 import { ignore } from "../transport/waiting.ts";
-import { asUsage, type Command } from "./command.ts";
-import { CONF_OPTIONS, loadConf, TIMEOUT_OPTION, withTimeout } from "./settings.ts";
+import { type Arguments, asUsage, type Command, UsageError } from "./command.ts";
+import { formatJson, parseJsonOperand } from "./json.ts";
+import { CONF_OPTIONS, endpointOf, loadConf, TIMEOUT_OPTION, withTimeout } from "./settings.ts";
 import { print } from "./terminal.ts";
 
 export const command: Command = {
-  operands: "ADDRESS [TEXT]",
-  description: "Sends TEXT, or else standard input, to spark://HOST:PORT and prints the answer.",
+  operands: "ADDRESS [METHOD|TEXT] [JSON...]",
+  description:
+    `With spark://NAME@HOST:PORT, calls METHOD with JSON arguments and prints the result as JSON, or a
+stream's items a line each. With no NAME, sends TEXT or standard input and prints the answer.`,
   options: {
-    "one-way": { help: "Send a message that has no answer." },
+    "one-way": { help: "Send TEXT as a message that has no answer." },
     ...TIMEOUT_OPTION,
     ...CONF_OPTIONS,
   },
 
   async run(args, stop) {
-    const [address, text] = args.operands;
-    const peer = asUsage(() => toHostPort(address));
-    const context = new TransportContext(await loadConf(args), {}, { onError: ignore });
-    const signal = withTimeout(args, stop);
-    const body = text === undefined
-      ? await readInput(context.conf.maxFrameBytes, signal)
-      : new TextEncoder().encode(text);
-
-    const client = await context.createClient(peer, { signal });
-    if (args.has("one-way")) await client.send(body, { signal });
-    else await print(ReadableStream.from([await client.sendRpc(body, { signal })]), signal);
-    await client.close({ signal });
+    const [address] = args.operands;
+    asUsage(() => toTarget(address));
+    await (endpointOf(address) ? callMethod : sendBytes)(args, withTimeout(args, stop));
   },
 };
+
+async function callMethod(args: Arguments, signal: AbortSignal): Promise<void> {
+  const [address, method, ...json] = args.operands;
+  if (method === undefined) throw new UsageError("METHOD is missing");
+  if (args.has("one-way")) throw new UsageError("--one-way is for an address with no NAME@");
+  const values = json.map(parseJsonOperand);
+  const [{ RpcEnv }, { withOptions }] = await Promise.all([
+    import("../rpc/rpc_env.ts"),
+    import("../rpc/reference.ts"),
+  ]);
+  const env = await RpcEnv.create({ conf: await loadConf(args), onError: ignore });
+  const remote = await env.setupEndpointRef(address, { name: endpointOf(address), signal });
+  const timeoutMs = args.has("timeout") ? 0 : undefined;
+  const result = await withOptions(remote, { signal, timeoutMs })[method](...values);
+  const items = result?.[Symbol.asyncIterator] ? result : result === undefined ? [] : [result];
+  async function* lines() {
+    for await (const item of items) yield new TextEncoder().encode(`${formatJson(item)}\n`);
+  }
+  await print(ReadableStream.from(lines()), signal);
+  await env.close({ signal });
+}
+
+async function sendBytes(args: Arguments, signal: AbortSignal): Promise<void> {
+  const [address, text, ...rest] = args.operands;
+  if (rest.length > 0) throw new UsageError("to call a method, use spark://NAME@HOST:PORT");
+  const context = new TransportContext(await loadConf(args), {}, { onError: ignore });
+  const body = text === undefined
+    ? await readInput(context.conf.maxFrameBytes, signal)
+    : new TextEncoder().encode(text);
+
+  const client = await context.createClient(address, { signal });
+  if (args.has("one-way")) await client.send(body, { signal });
+  else await print(ReadableStream.from([await client.sendRpc(body, { signal })]), signal);
+  await client.close({ signal });
+}
 
 async function readInput(maxFrameBytes: number, signal: AbortSignal): Promise<Uint8Array> {
   const chunks: Uint8Array[] = [];

@@ -2,6 +2,7 @@ import { secretOf } from "../conf/security.ts";
 import { RemoteDriver } from "../jobs/driver/remote_driver.ts";
 import { formatHostPort } from "../transport/carriers/address.ts";
 import type { Command } from "./command.ts";
+import { announce, HTTP_OPTIONS, serveHttp } from "./http.ts";
 import { CONF_OPTIONS, EXECUTOR_OPTIONS, executorOptions, LISTEN_OPTIONS } from "./settings.ts";
 import { listenOptions, loadSettings } from "./settings.ts";
 import { aborted, warn } from "./terminal.ts";
@@ -13,14 +14,16 @@ export const command: Command = {
     "allow-path": { value: "DIR", help: "Let clients add modules and files from DIR. May repeat." },
     ...EXECUTOR_OPTIONS,
     ...LISTEN_OPTIONS,
+    ...HTTP_OPTIONS,
     ...CONF_OPTIONS,
   },
 
   async run(args, stop) {
     const conf = await loadSettings(args);
     const secret = secretOf(new Map(Object.entries(conf)));
+    const where = listenOptions(args, secret !== undefined);
     await using driver = await RemoteDriver.create({
-      ...listenOptions(args, secret !== undefined),
+      ...where,
       ...executorOptions(args),
       jobs: args.operands[0],
       allowPaths: args.all("allow-path"),
@@ -28,7 +31,8 @@ export const command: Command = {
       onError: warn,
       signal: stop,
     });
-    console.log("%s", `Listening on spark://${formatHostPort(driver)}`);
+    const http = serveHttp(args, where, (options) => driver.webSocketHandler(options));
+    announce(`spark://${formatHostPort(driver)}`, http?.url);
     await Promise.race([aborted(stop), driver.closed]);
   },
 };

@@ -1,4 +1,4 @@
-import { type HostPort, toHostPort } from "../transport/carriers/address.ts";
+import { splitStreamUrl, toTarget } from "../transport/carriers/address.ts";
 import { TransportContext } from "../transport/transport_context.ts";
 import { ignore } from "../transport/waiting.ts";
 import { asUsage, type Command } from "./command.ts";
@@ -33,17 +33,12 @@ export const command: Command = {
   },
 };
 
-function locate([url, stream]: readonly string[]): [HostPort, string] {
-  const [, address, path] = /^((?:\w+:\/\/)?[^/]*)(.*)$/s.exec(url)!;
-  const peer = toHostPort(address);
-  if ((path.length > 1) === (stream !== undefined)) {
-    throw new Error("name one stream, as in spark://HOST:PORT/files/NAME");
-  }
-  try {
-    return [peer, stream ?? decodeURIComponent(path)];
-  } catch {
-    throw new Error(`${path} is not percent-encoded UTF-8; write a % as %25`);
-  }
+/** With a STREAM, all of the URL is the address, so that a WebSocket's may have a path. */
+function locate([url, stream]: readonly string[]): [address: string, streamId: string] {
+  const [address, streamId] = stream === undefined ? splitStreamUrl(url) : [url, stream];
+  toTarget(address);
+  if (streamId === "") throw new Error("name one stream, as in spark://HOST:PORT/files/NAME");
+  return [address, streamId];
 }
 
 function showProgress(bar: ProgressBar, total: number): TransformStream<Uint8Array, Uint8Array> {

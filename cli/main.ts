@@ -11,9 +11,11 @@ import { interrupts, warn } from "./terminal.ts";
 
 /** Loaded on demand, so that no command pays for another's start-up. */
 const COMMANDS = new Map<string, [summary: string, load: () => Promise<{ command: Command }>]>([
-  ["serve", ["Run a server that echoes RPCs and serves files.", () => import("./serve.ts")]],
+  ["serve", ["Serve a module's endpoints, files, or an echo.", () => import("./serve.ts")]],
   ["call", ["Make one call.", () => import("./call.ts")]],
   ["get", ["Download one stream.", () => import("./get.ts")]],
+  ["probe", ["Check that a Spark process answers.", () => import("./probe.ts")]],
+  ["gateway", ["Bridge WebSocket clients to a TCP peer.", () => import("./gateway.ts")]],
   ["submit", ["Run a job, with live progress.", () => import("./submit.ts")]],
   ["driver", ["Run a driver that clients attach to.", () => import("./driver.ts")]],
   ["sql", ["Run SQL on real Spark.", () => import("./sql.ts")]],

@@ -70,12 +70,20 @@ export function executorOptions(args: Arguments): { executors?: number; config?:
   return { executors: args.parsed("executors", int(1)), config: args.get("config") };
 }
 
+/** The NAME of `spark://NAME@HOST:PORT`. */
+export function endpointOf(address: string): string | undefined {
+  return /^(?:\w+:\/\/)?([^/@]+)@/.exec(address)?.[1];
+}
+
 /** Aborts on `stop`, or when `--timeout` has passed. */
-export function withTimeout(args: Arguments, stop: AbortSignal): AbortSignal {
-  const timeoutMs = args.parsed("timeout", duration);
+export function withTimeout(args: Arguments, stop: AbortSignal, fallback = "0"): AbortSignal {
+  const timeoutMs = args.parsed("timeout", duration) ?? duration(fallback);
   if (!timeoutMs) return stop;
   const timeout = new AbortController();
-  const error = new DOMException(`Gave up after --timeout ${args.get("timeout")}`, "TimeoutError");
+  const error = new DOMException(
+    `Gave up after --timeout ${args.get("timeout") ?? fallback}`,
+    "TimeoutError",
+  );
   new Alarm(() => timeout.abort(error)).ringBy(performance.now() + timeoutMs);
   return AbortSignal.any([stop, timeout.signal]);
 }

@@ -32,7 +32,7 @@ The job is an export of MODULE, or of the module of a driver at spark://HOST:POR
 
 async function open(where: string, args: Arguments, signal: AbortSignal): Promise<SparkClient> {
   const options = { conf: await loadSettings(args), signal, onError: warn };
-  if (!/^(spark:\/\/|[^/]+:\d+$)/.test(where)) {
+  if (!/^((spark|wss?):\/\/|[^/]+:\d+$)/.test(where)) {
     return SparkClient.start({ jobs: where, ...executorOptions(args), ...options });
   }
   const local = Object.keys(EXECUTOR_OPTIONS).find((name) => args.has(name));

@@ -14,7 +14,7 @@ import {
 } from "../transport/auth/digest_md5.ts";
 import type { Address } from "../transport/carriers/address.ts";
 import type { Carrier } from "../transport/carriers/carrier.ts";
-import { dial } from "../transport/carriers/dial.ts";
+import { dial, type DialOptions } from "../transport/carriers/dial.ts";
 import { AuthenticationError, ConnectionError } from "../transport/errors.ts";
 import {
   type Bootstrap,
@@ -22,7 +22,7 @@ import {
   MAX_HANDSHAKE_FRAME_BYTES,
 } from "../transport/handshake.ts";
 import { runBootstraps } from "../transport/handshake.ts";
-import { type WaitOptions, within } from "../transport/waiting.ts";
+import { within } from "../transport/waiting.ts";
 import { JobRpc, type JobRpcOptions } from "./job_rpc.ts";
 
 /** Who dials, and what proves it. */
@@ -38,19 +38,23 @@ export type SecretLookup = (clientId: string) => string | undefined;
 export function dialJobPeer(
   address: Address,
   credentials: JobCredentials,
-  options: JobRpcOptions & WaitOptions,
+  options: JobRpcOptions & DialOptions,
 ): Promise<JobRpc> {
   return within("Connecting", options, async (signal) => {
-    const carrier = await dial(address, { signal, timeoutMs: options.conf.connectTimeoutMs });
+    const carrier = await dial(address, {
+      signal,
+      token: options.token,
+      timeoutMs: options.conf.connectTimeoutMs,
+    });
     return authenticate(carrier, asClient(options.kryo, credentials), options, signal);
   });
 }
 
-/** Authenticates a peer that has dialled us. The client id becomes the connection's identity. */
+/** Authenticates a peer that has dialled us. Its identity is the client id, unless one is given. */
 export function acceptJobPeer(
   carrier: Carrier,
   secretOf: SecretLookup,
-  options: JobRpcOptions & { signal?: AbortSignal },
+  options: JobRpcOptions & { signal?: AbortSignal; identity?: unknown },
 ): Promise<JobRpc> {
   return authenticate(carrier, asServer(options.kryo, secretOf), options, options.signal);
 }
@@ -58,14 +62,14 @@ export function acceptJobPeer(
 async function authenticate(
   carrier: Carrier,
   bootstrap: Bootstrap,
-  options: JobRpcOptions,
+  options: JobRpcOptions & { identity?: unknown },
   signal: AbortSignal | undefined,
 ): Promise<JobRpc> {
   const timeoutMs = options.conf.serverConnectTimeoutMs;
   const ready = await runBootstraps(carrier, [bootstrap], { signal, timeoutMs }).catch((error) => {
     throw !signal?.aborted && error?.name === "TimeoutError" ? tooSlow(error, options.conf) : error;
   });
-  const rpc = new JobRpc(ready, options);
+  const rpc = new JobRpc({ ...ready, identity: options.identity ?? ready.identity }, options);
   if (signal?.aborted) rpc.destroy(); // Nobody is left to take it.
   return rpc;
 }

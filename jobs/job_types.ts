@@ -27,6 +27,8 @@ export type JobArguments<Job, Options> = undefined extends JobInput<Job>
 export interface WorkContext {
   /** The job's id. */
   readonly jobId: string;
+  /** What a WebSocket handler's `authenticate` gave for the submitter, if it came that way. */
+  readonly identity: unknown;
   /** Aborts when the job is cancelled or over. Work that goes on after that is killed. */
   readonly signal: AbortSignal;
   /** Summed over the job and its tasks, and sent with the job's result. */

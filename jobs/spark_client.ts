@@ -5,8 +5,9 @@ import { classesOf } from "../protocol/job/classes.ts";
 import { Kryo, type KryoObject } from "../protocol/job/kryo.ts";
 import { encodeValue } from "../protocol/value/encode.ts";
 import type { Address } from "../transport/carriers/address.ts";
+import type { DialOptions } from "../transport/carriers/dial.ts";
 import { ConnectionError, RpcError } from "../transport/errors.ts";
-import { type ErrorListener, logError } from "../transport/failures.ts";
+import { type ErrorListener, guarded } from "../transport/failures.ts";
 import { ignore, type WaitOptions, within } from "../transport/waiting.ts";
 import { ClientProtocol, decodeResult, URGENT } from "./client_protocol.ts";
 import type { DriverOptions } from "./driver/driver_options.ts";
@@ -26,7 +27,7 @@ export interface ClientOptions extends WaitOptions {
 }
 
 /** Options of {@linkcode SparkClient.connect}. */
-export interface ConnectOptions extends ClientOptions {
+export interface ConnectOptions extends ClientOptions, DialOptions {
   /** The driver's secret, if it has one and `conf` does not give it. */
   secret?: string;
   /** Settings, under Hive's keys. */
@@ -71,16 +72,21 @@ export class SparkClient<Jobs = AnyJobs> implements AsyncDisposable {
   ): Promise<SparkClient<Jobs>> {
     return SparkClient.#open(options, options.dialect ?? "hive3", async (link) => {
       const secret = options.secret ?? secretOf(link.conf) ?? "";
-      return { rpc: await dialJobPeer(address, { clientId: crypto.randomUUID(), secret }, link) };
+      return {
+        rpc: await dialJobPeer(address, { clientId: crypto.randomUUID(), secret }, {
+          ...link,
+          token: options.token,
+        }),
+      };
     });
   }
 
   static async #open<Jobs>(
-    { conf: settings, onError = logError, signal, timeoutMs }: ConnectOptions,
+    { conf: settings, onError: listener, signal, timeoutMs }: ConnectOptions,
     dialect: "hive2" | "hive3",
     reach: (link: JobRpcOptions & WaitOptions) => Promise<{ rpc: JobRpc; process?: Launched }>,
   ): Promise<SparkClient<Jobs>> {
-    const conf = new JobConf(settings);
+    const [conf, onError] = [new JobConf(settings), guarded(listener)];
     const protocol = new ClientProtocol(conf, onError);
     const { dispatcher } = protocol;
     const kryo = new Kryo(classesOf(dialect));

@@ -1,5 +1,5 @@
 import type { TransportConf } from "../conf/transport_conf.ts";
-import { type Address, formatHostPort, isCarrier, toHostPort } from "./carriers/address.ts";
+import { type Address, isCarrier, keyOf } from "./carriers/address.ts";
 import { ConnectionError } from "./errors.ts";
 import type { TransportClient } from "./transport_client.ts";
 import { checkWaitOptions, type WaitOptions, within } from "./waiting.ts";
@@ -46,12 +46,12 @@ export class TransportClientFactory implements AsyncDisposable {
     checkWaitOptions(options);
     this.#closing.signal.throwIfAborted();
     if (isCarrier(address)) throw new TypeError("Cannot pool a carrier: it cannot be redialled");
-    const key = formatHostPort(toHostPort(address));
+    const key = keyOf(address);
     const peer = this.#peers.get(key) ?? { slots: new Map<number, Slot>(), turn: 0 };
     const index = peer.turn++ % this.#conf.numConnectionsPerPeer;
     let slot = peer.slots.get(index);
     if (slot?.client?.isActive) {
-      slot.client.touch();
+      slot.client.connection.touch(); // Or it could close as idle just as it is handed out.
       return slot.client;
     }
     if (!slot || slot.client) {

@@ -28,6 +28,13 @@ export function logError(error: unknown, { address, id }: ErrorContext): void {
   console.error("%s", label, isAboutPeer ? printable(error.message) : error);
 }
 
+/** The user's listener, or the log, made safe to call from anywhere. */
+export function guarded(listener: ErrorListener = logError): ErrorListener {
+  return (error, context) => {
+    Promise.try(listener, error, context).catch((thrown) => logError(thrown, context));
+  };
+}
+
 /** Escapes control characters, so that a peer's text cannot forge lines or drive a terminal. */
 export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, (c) => `\\x${c.charCodeAt(0).toString(16).padStart(2, "0")}`);

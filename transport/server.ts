@@ -1,43 +1,25 @@
 import { formatHostPort } from "./carriers/address.ts";
-import { type Carrier, nameOf } from "./carriers/carrier.ts";
 import { type ListenerSettings, TcpListener } from "./carriers/listener.ts";
+import type { WebSocketHandler, WebSocketOptions } from "./carriers/upgrade.ts";
+import { Clients, type Closable, type Open } from "./clients.ts";
 import type { ErrorListener } from "./failures.ts";
 import type { WaitOptions } from "./waiting.ts";
-
-/** A connection, in any wire format. */
-export interface Closable {
-  readonly closed: Promise<unknown>;
-  close(options?: WaitOptions): Promise<void>;
-  destroy(reason?: unknown): void;
-}
 
 type Settings = Omit<ListenerSettings, "onCarrier" | "onError"> & { onError: ErrorListener };
 
 /** A TCP listener and the connections that it has accepted. */
 export class Server<Client extends Closable> implements AsyncDisposable {
   readonly #listener: TcpListener;
-  readonly #clients = new Set<Client>();
-  readonly #closing = new AbortController();
+  readonly #clients: Clients<Client>;
 
-  /** @internal `open` runs a new connection's handshake, until the signal says that we close. */
-  constructor(
-    settings: Settings,
-    open: (carrier: Carrier, signal: AbortSignal) => Promise<Client>,
-  ) {
-    const { signal } = this.#closing;
+  /** @internal */
+  constructor(settings: Settings, open: Open<Client>) {
     const { onError } = settings;
+    this.#clients = new Clients(open, onError);
     this.#listener = new TcpListener({
       ...settings,
       onError: (error) => onError(error, { address: formatHostPort(this) }),
-      onCarrier: (carrier) => {
-        open(carrier, signal).then((client) => {
-          this.#clients.add(client);
-          client.closed.then(() => this.#clients.delete(client));
-          if (signal.aborted) client.destroy();
-        }, (error) => {
-          if (!signal.aborted) onError(error, { address: nameOf(carrier) });
-        });
-      },
+      onCarrier: (carrier) => this.#clients.accept(carrier),
     });
   }
 
@@ -53,14 +35,17 @@ export class Server<Client extends Closable> implements AsyncDisposable {
 
   /** The open connections, through which the server can call its clients. */
   get clients(): ReadonlySet<Client> {
-    return this.#clients;
+    return this.#clients.all;
+  }
+
+  /** Lets clients in by WebSocket too, through an HTTP server of yours. They close with this one. */
+  webSocketHandler(options?: WebSocketOptions): WebSocketHandler {
+    return this.#clients.webSocketHandler(options);
   }
 
   /** Stops listening, and closes each connection once its calls have finished. */
   async close(options?: WaitOptions): Promise<void> {
-    this.#closing.abort();
-    const closing = [...this.#clients].map((client) => client.close(options));
-    await Promise.all([this.#listener.close(), ...closing]);
+    await Promise.all([this.#listener.close(), this.#clients.close(options)]);
   }
 
   /** The same as {@linkcode close}. */

@@ -47,8 +47,7 @@ export class StreamManager {
   readonly #directories = new Map<string, string>();
   readonly #streams = new Map<bigint, ChunkStream>();
   readonly #streamsOf = new Map<TransportClient, Set<bigint>>();
-  // As in Spark, a random start makes an id from before a restart unlikely to match.
-  #nextId = BigInt(crypto.getRandomValues(new Uint32Array(1))[0] >>> 1) * 1000n;
+  #nextId: bigint | undefined;
 
   /** How many chunk streams are open. */
   get chunkStreamCount(): number {
@@ -88,6 +87,8 @@ export class StreamManager {
     { owner, count = (chunks as Chunk[]).length }: { owner?: TransportClient; count?: number } = {},
   ): bigint {
     if (!Number.isInteger(count)) throw new TypeError("Cannot register chunks without a count");
+    // As in Spark, a random start makes an id from before a restart unlikely to match.
+    this.#nextId ??= BigInt(crypto.getRandomValues(new Uint32Array(1))[0] >>> 1) * 1000n;
     const streamId = this.#nextId++;
     if (owner) this.#ownedBy(owner).add(streamId);
     this.#streams.set(streamId, {

@@ -188,9 +188,9 @@ export class TransportClient implements AsyncDisposable {
     return this.close();
   }
 
-  /** @internal Keeps a pooled connection from closing as idle just as it is handed out. */
-  touch(): void {
-    this.#connection.touch();
+  /** @internal For layers above, which keep a connection alive and send their own signals. */
+  get connection(): Connection<Inbound, Outbound> {
+    return this.#connection;
   }
 
   #call<T>(

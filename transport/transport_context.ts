@@ -2,16 +2,18 @@ import { refuseSecuritySettings } from "../conf/security.ts";
 import type { TransportConf } from "../conf/transport_conf.ts";
 import type { Address } from "./carriers/address.ts";
 import type { Carrier } from "./carriers/carrier.ts";
-import { dial } from "./carriers/dial.ts";
+import { dial, type DialOptions } from "./carriers/dial.ts";
 import type { ListenOptions } from "./carriers/listener.ts";
+import type { WebSocketHandler, WebSocketOptions } from "./carriers/upgrade.ts";
 import { TransportClientFactory } from "./client_factory.ts";
-import { type ErrorListener, logError } from "./failures.ts";
-import { type Bootstrap, type Bootstrapped, runBootstraps } from "./handshake.ts";
+import { Clients, type Open } from "./clients.ts";
+import { type ErrorListener, guarded } from "./failures.ts";
+import { type Bootstrap, runBootstraps } from "./handshake.ts";
 import type { Services } from "./request_handler.ts";
 import type { RpcHandler } from "./rpc_handler.ts";
 import { TransportClient } from "./transport_client.ts";
 import { TransportServer } from "./transport_server.ts";
-import { type WaitOptions, within } from "./waiting.ts";
+import { within } from "./waiting.ts";
 
 /** Options of {@linkcode TransportContext}. */
 export interface TransportContextOptions {
@@ -48,17 +50,11 @@ export class TransportContext {
   constructor(
     readonly conf: TransportConf,
     handler: RpcHandler = {},
-    { closeIdleConnections = false, onError = logError }: TransportContextOptions = {},
+    { closeIdleConnections = false, onError }: TransportContextOptions = {},
   ) {
     refuseSecuritySettings(conf);
     this.#closeIdle = closeIdleConnections;
-    this.#services = {
-      conf,
-      handler,
-      onError(error, context) {
-        Promise.try(onError, error, context).catch((thrown) => logError(thrown, context));
-      },
-    };
+    this.#services = { conf, handler, onError: guarded(onError) };
   }
 
   /** Listens on TCP: by default on 127.0.0.1 and a free port. Deno only. */
@@ -66,29 +62,37 @@ export class TransportContext {
     const { hostname, port, bootstraps } = options;
     const { backLog, enableTcpKeepAlive: keepAlive } = this.conf;
     const settings = { hostname, port, backLog, keepAlive, onError: this.#services.onError };
-    const open = (carrier: Carrier, signal: AbortSignal) => this.#open(carrier, bootstraps, signal);
-    return Promise.try(() => new TransportServer(settings, open));
+    return Promise.try(() => new TransportServer(settings, this.opener(bootstraps)));
+  }
+
+  /** Serves WebSocket clients with no TCP listener, as an edge worker must. */
+  webSocketHandler(options: WebSocketOptions & BootstrapOptions = {}): WebSocketHandler {
+    const clients = new Clients(this.opener(options.bootstraps), this.#services.onError);
+    return clients.webSocketHandler(options);
   }
 
   /** Opens a connection of its own, which the caller closes. */
   createClient(
     address: Address,
-    options: WaitOptions & BootstrapOptions = {},
+    options: DialOptions & BootstrapOptions = {},
   ): Promise<TransportClient> {
     return within("Connecting", options, async (signal) => {
       const carrier = await dial(address, {
         signal,
+        token: options.token,
         timeoutMs: this.conf.connectionCreationTimeoutMs,
       });
-      return this.#open(carrier, options.bootstraps, signal);
+      return this.opener(options.bootstraps)(carrier, signal);
     });
   }
 
   /** Makes a pool of connections. */
-  createClientFactory({ bootstraps }: BootstrapOptions = {}): TransportClientFactory {
+  createClientFactory(
+    { bootstraps, token }: BootstrapOptions & Pick<DialOptions, "token"> = {},
+  ): TransportClientFactory {
     return new TransportClientFactory(
       this.conf,
-      (address, options) => this.createClient(address, { ...options, bootstraps }),
+      (address, options) => this.createClient(address, { ...options, bootstraps, token }),
     );
   }
 
@@ -97,15 +101,14 @@ export class TransportContext {
     return new TransportClient({ carrier, identity }, this.#services, this.#closeIdle);
   }
 
-  async #open(
-    carrier: Carrier,
-    bootstraps: readonly Bootstrap[] = [],
-    signal: AbortSignal,
-  ): Promise<TransportClient> {
-    const timeoutMs = this.conf.authRTTimeoutMs;
-    const ready: Bootstrapped = await runBootstraps(carrier, bootstraps, { signal, timeoutMs });
-    const client = this.initializePipeline(ready.carrier, ready);
-    if (signal.aborted) client.destroy(); // Nobody is left to take it.
-    return client;
+  /** @internal How a carrier becomes a connection, through these bootstraps. */
+  opener(bootstraps: readonly Bootstrap[] = []): Open<TransportClient> {
+    return async (carrier, signal, known) => {
+      const timeoutMs = this.conf.authRTTimeoutMs;
+      const ready = await runBootstraps(carrier, bootstraps, { signal, timeoutMs });
+      const client = this.initializePipeline(ready.carrier, { identity: known ?? ready.identity });
+      if (signal.aborted) client.destroy(); // Nobody is left to take it.
+      return client;
+    };
   }
 }

@@ -18,6 +18,8 @@ export class DriverJob {
   /** Takes it off the pool, or out of the queue. */
   abandon: (() => void) | undefined;
   isOver = false;
+  /** Who submitted it, encoded, if `authenticate` has said. */
+  identity: Uint8Array | null = null;
   /** Whether its result goes out as a reply, and not as an event. */
   isSync = false;
 

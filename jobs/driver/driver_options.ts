@@ -1,5 +1,6 @@
 import { JobConf } from "../../conf/job_conf.ts";
 import { LOOPBACK } from "../../transport/carriers/address.ts";
+import { pathOf, toUrl } from "../../transport/file_urls.ts";
 import { delegate, holds, type Permissions, widen } from "../launch/permissions.ts";
 
 /** What our driver runs, and how. */
@@ -57,19 +58,6 @@ export function planDriver(options: DriverOptions, { allowModuleFolder = false }
     ...executorMemoryMiB ? [`--v8-flags=--max-old-space-size=${executorMemoryMiB}`] : [],
   ];
   return { jobs: jobs.href, settings, allowPaths, permissions, flags };
-}
-
-/** A URL as it is, or a path from the current folder. */
-export function toUrl(location: string | URL): URL {
-  if (location instanceof URL || /^[a-z][a-z\d+.-]+:/i.test(location)) return new URL(location);
-  const isAbsolute = /^([/\\]|[a-z]:)/i.test(location);
-  const url = new URL("file:///");
-  url.pathname = (isAbsolute ? location : `${Deno.cwd()}/${location}`).replaceAll("%", "%25");
-  return url;
-}
-
-export function pathOf(url: URL): string {
-  return decodeURIComponent(url.pathname).replace(/^\/([a-z]:)/i, "$1");
 }
 
 /** Deno would look above our entry point, not above the user's module. */

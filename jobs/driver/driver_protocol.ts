@@ -1,8 +1,10 @@
 import { JobConf } from "../../conf/job_conf.ts";
 import type { KryoObject, KryoValue } from "../../protocol/job/kryo.ts";
 import { checkJobMessageSize } from "../../protocol/job/streams.ts";
+import { encodeValue } from "../../protocol/value/encode.ts";
 import { RpcError } from "../../transport/errors.ts";
 import { decodeFailure } from "../../transport/failures.ts";
+import { pathOf, toUrl } from "../../transport/file_urls.ts";
 import { resolveWithin } from "../../transport/files.ts";
 import { ignore } from "../../transport/waiting.ts";
 import { toSparkCounters } from "../counters.ts";
@@ -11,7 +13,7 @@ import { cancelledError } from "../job_handle.ts";
 import { type JobDispatcher, type JobRpc, weigh } from "../job_rpc.ts";
 import { toFlags } from "../launch/permissions.ts";
 import type { DriverJob, Outcome } from "./driver_job.ts";
-import { type DriverPlan, pathOf, toUrl } from "./driver_options.ts";
+import type { DriverPlan } from "./driver_options.ts";
 import { JobStore } from "./job_store.ts";
 import { Scheduler } from "./scheduler.ts";
 
@@ -21,6 +23,11 @@ interface ModuleJob extends KryoObject {
   readonly input: Uint8Array;
   readonly isHeld: boolean;
   readonly queueTimeoutMs: number;
+}
+
+/** The identity of a client that `authenticate` has let in, and that may only run jobs. */
+export class User {
+  constructor(readonly identity: unknown) {}
 }
 
 /** Serves the requests of a driver's clients, however they are connected. */
@@ -50,7 +57,7 @@ export class DriverProtocol {
     this.ready.catch(ignore);
     this.dispatcher = {
       JobRequest: ({ id, job }, client) => this.#submit(id, job, client),
-      SyncJobRequest: ({ job }) => this.#runSync(job),
+      SyncJobRequest: ({ job }, client) => this.#runSync(job, client),
       ReleaseJob: ({ id }, client) => this.#unhold(id, client)?.(),
       AttachJob: ({ id }, client) => this.#attach(id, client),
       CancelJob: ({ id }, client) => {
@@ -58,7 +65,10 @@ export class DriverProtocol {
         if (this.#unhold(id, client)) job?.unsubscribe(client); // It has forgotten the job.
         job?.end(failure(cancelledError()));
       },
-      EndSession: () => end.resolve(),
+      EndSession: (_, client) => {
+        checkOwner(client);
+        end.resolve();
+      },
     };
   }
 
@@ -70,17 +80,22 @@ export class DriverProtocol {
   }
 
   #submit(id: string, request: KryoObject, client: JobRpc): void {
-    const job: DriverJob = this.#add(id, request, (outcome) => this.#announce(job, outcome));
+    const job: DriverJob = this.#add(
+      id,
+      request,
+      client,
+      (outcome) => this.#announce(job, outcome),
+    );
     job.subscribe(client);
     // Its events must follow the acknowledgement, which is sent when this returns.
     if (!request.isHeld) return queueMicrotask(() => this.#start(job, request));
     this.#heldFor(client).set(id, () => this.#start(job, request));
   }
 
-  #runSync(request: KryoObject): Promise<KryoValue> {
+  #runSync(request: KryoObject, client: JobRpc): Promise<KryoValue> {
     const { promise, resolve, reject } = Promise.withResolvers<KryoValue>();
     const id = request?.id as string ?? crypto.randomUUID();
-    const job = this.#add(id, request, (outcome) => {
+    const job = this.#add(id, request, client, (outcome) => {
       if ("error" in outcome) reject(decodeFailure(outcome.error));
       else resolve(outcome.result);
     });
@@ -95,11 +110,20 @@ export class DriverProtocol {
     throw new RpcError("The driver knows no job by that id, or no longer", { code: "not_found" });
   }
 
-  #add(id: string, request: KryoObject, onOver: (outcome: Outcome) => number | void): DriverJob {
+  #add(
+    id: string,
+    request: KryoObject,
+    client: JobRpc,
+    onOver: (outcome: Outcome) => number | void,
+  ): DriverJob {
     if (this.#isClosed) throw decodeFailure(describeJobError(stopped()));
     if (request?.$ === "ModuleJob") this.#scheduler.pool.checkName(request.name as string);
     else if (!request?.$?.endsWith("Job")) throw new RpcError("That is not a job");
-    return this.#store.add(id, weigh(request), onOver);
+    else if (request.$.startsWith("Add")) checkOwner(client);
+    const user = client.identity instanceof User
+      ? encodeValue(client.identity.identity, "identity")
+      : null;
+    return Object.assign(this.#store.add(id, weigh(request), onOver), { identity: user });
   }
 
   #start(job: DriverJob, request: KryoObject): void {
@@ -170,6 +194,11 @@ export class DriverProtocol {
     held?.delete(id);
     return start;
   }
+}
+
+function checkOwner({ identity }: JobRpc): void {
+  if (!(identity instanceof User)) return;
+  throw new RpcError("Only a client that knows the secret may do that", { code: "forbidden" });
 }
 
 function failure(error: unknown): Outcome {

@@ -81,7 +81,7 @@ class ExecutorRuntime {
   }
 
   #contextFor(
-    { jobId, partition }: Unit,
+    { jobId, partition, identity }: Unit,
     signal: AbortSignal,
     rpc: JobRpc,
   ): JobContext | TaskContext {
@@ -90,7 +90,13 @@ class ExecutorRuntime {
       if (path === undefined) throw new Error(`No file named ${name} has been added`);
       return path;
     };
-    const shared = { jobId, signal, counters: new Counters(), file };
+    const shared = {
+      jobId,
+      signal,
+      counters: new Counters(),
+      file,
+      identity: identity ? decodeValue(identity) : undefined,
+    };
     if (partition >= 0) return { ...shared, partition };
     const map: JobContext["map"] = (name, partitions) => {
       const results = runTasks(rpc, jobId, `${name}`, partitions, signal);

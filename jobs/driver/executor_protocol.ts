@@ -17,6 +17,7 @@ export interface Unit {
   readonly input: Uint8Array;
   /** -1 for the job itself. */
   readonly partition: number;
+  readonly identity?: Uint8Array | null;
 }
 
 /** How a unit ended: with an output or with an error. */
@@ -36,7 +37,7 @@ export function executorKryo(): Kryo {
     ...under("x.", {
       // To the executor, with CancelJob.
       Load: { resources: "[B" },
-      Unit: { jobId: "String", name: "String", input: "[B", partition: "int" },
+      Unit: { jobId: "String", name: "String", input: "[B", partition: "int", identity: "[B" },
       // To the driver, with Error.
       UnitResult: {
         output: "[B",

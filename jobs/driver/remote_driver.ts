@@ -1,15 +1,16 @@
 import { secretOf } from "../../conf/security.ts";
 import { classesOf } from "../../protocol/job/classes.ts";
 import { Kryo } from "../../protocol/job/kryo.ts";
-import type { Carrier } from "../../transport/carriers/carrier.ts";
 import type { ListenOptions } from "../../transport/carriers/listener.ts";
-import { type ErrorListener, logError } from "../../transport/failures.ts";
+import type { WebSocketHandler, WebSocketOptions } from "../../transport/carriers/upgrade.ts";
+import type { Open } from "../../transport/clients.ts";
+import { type ErrorListener, guarded } from "../../transport/failures.ts";
 import { Server } from "../../transport/server.ts";
 import { type WaitOptions, within } from "../../transport/waiting.ts";
 import { acceptJobPeer } from "../job_handshake.ts";
 import type { JobRpc } from "../job_rpc.ts";
 import { type DriverOptions, planDriver } from "./driver_options.ts";
-import { DriverProtocol } from "./driver_protocol.ts";
+import { DriverProtocol, User } from "./driver_protocol.ts";
 
 /** Options of {@linkcode RemoteDriver.create}. */
 export interface RemoteDriverOptions extends DriverOptions, ListenOptions, WaitOptions {
@@ -43,11 +44,15 @@ export class RemoteDriver implements AsyncDisposable {
 
   private constructor(driver: DriverProtocol, options: RemoteDriverOptions) {
     const { conf, dispatcher } = driver;
-    const { hostname, port, dialect = "hive3", onError = logError } = options;
+    const { hostname, port, dialect = "hive3" } = options;
+    const onError = guarded(options.onError);
     const secret = options.secret ?? secretOf(conf) ?? "";
     const link = { conf, dispatcher, onError, kryo: new Kryo(classesOf(dialect)) };
-    const open = (carrier: Carrier, signal: AbortSignal) =>
-      acceptJobPeer(carrier, () => secret, { ...link, signal });
+    // A page must hold no secret, so whom `authenticate` has let in needs none.
+    const open: Open<JobRpc> = (carrier, signal, user) =>
+      user === undefined
+        ? acceptJobPeer(carrier, () => secret, { ...link, signal })
+        : acceptJobPeer(carrier, () => "", { ...link, signal, identity: new User(user) });
     this.#server = new Server({ hostname, port, keepAlive: true, onError }, open);
     this.closed = Promise.race([driver.endRequested, this.#stop.promise]).then(async () => {
       await Promise.all([driver.close(), this.#server.close()]);
@@ -62,6 +67,14 @@ export class RemoteDriver implements AsyncDisposable {
   /** The port that it listens on. */
   get port(): number {
     return this.#server.port;
+  }
+
+  /**
+   * Lets clients attach by WebSocket. Those that `authenticate` lets in need no secret, and their
+   * jobs get its result as `identity`. They cannot stop the driver, or add modules or files.
+   */
+  webSocketHandler(options?: WebSocketOptions): WebSocketHandler {
+    return this.#server.webSocketHandler(options);
   }
 
   /** Fails the unfinished jobs, disconnects the clients, and ends the executors. */

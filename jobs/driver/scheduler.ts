@@ -145,10 +145,14 @@ export class Scheduler {
     const { job, executors } = run;
     executor.units++;
     executors.add(executor);
-    const result = await executor.run(unit, this.pool.resources, () => {
-      if (!job.isOver) begin();
-      return !job.isOver;
-    });
+    const result = await executor.run(
+      { ...unit, identity: job.identity },
+      this.pool.resources,
+      () => {
+        if (!job.isOver) begin();
+        return !job.isOver;
+      },
+    );
     if (--executor.units === 0) {
       executors.delete(executor);
       this.pool.release(executor);

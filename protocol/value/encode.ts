@@ -11,6 +11,9 @@ const SHARED_BUFFER_BYTES = 16 * 1024;
 
 let idleWriter: ByteWriter | undefined;
 
+/** A value that the codec refuses. Its message gives the path, and nothing of the value. */
+export class UnsendableError extends TypeError {}
+
 /** Gathers the path of a bad value as the stack unwinds. */
 class Refusal {
   readonly steps: string[] = [];
@@ -54,7 +57,9 @@ export function writeValue(writer: ByteWriter, value: unknown, name: string): vo
     const [steps, parents] = [refusal.steps.reverse(), refusal.parents.reverse()];
     const loop = parents.findIndex((parent, i) => parents.indexOf(parent) < i);
     const path = name + steps.slice(0, loop < 0 ? 32 : loop).join("");
-    throw new TypeError(`Cannot send ${path}: ${loop < 0 ? refusal.problem : "it is circular"}`);
+    throw new UnsendableError(
+      `Cannot send ${path}: ${loop < 0 ? refusal.problem : "it is circular"}`,
+    );
   }
 }
 

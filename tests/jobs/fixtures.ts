@@ -60,3 +60,4 @@ export async function pidAfter(ms: number) {
   await sleep(ms);
   return Deno.pid;
 }
+export const whoAsks = (_?: unknown, work?: TaskContext) => work!.identity;

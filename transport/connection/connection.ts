@@ -40,6 +40,7 @@ export class Connection<In, Out> {
   readonly closed: Promise<ConnectionError | undefined>;
 
   readonly #options: ConnectionOptions;
+  readonly #hungUp = Promise.withResolvers<void>();
   readonly #pipeline: Pipeline<In, Out>;
   readonly #outbox: Outbox<Out>;
   readonly #inbox: Inbox;
@@ -84,6 +85,21 @@ export class Connection<In, Out> {
     return this.#state === "open";
   }
 
+  /** Resolves once nothing more can come from the peer, which may be before it is closed. */
+  get hungUp(): Promise<void> {
+    return this.#hungUp.promise;
+  }
+
+  /** When a byte last came. */
+  get lastHeard(): number {
+    return this.#pipeline.lastHeard;
+  }
+
+  /** Whether we have stopped reading, so that silence says nothing of the peer. */
+  get isPaused(): boolean {
+    return this.#resumeReading !== undefined;
+  }
+
   get isClosed(): boolean {
     return this.#state === "closed";
   }
@@ -123,7 +139,7 @@ export class Connection<In, Out> {
   call<T>(request: Request<Out>, options: WaitOptions): Promise<T> {
     try {
       checkWaitOptions(options);
-      if (this.#state !== "open" && !this.#mayCallWhileDraining(request)) throw this.#closedError();
+      if (this.#state !== "open" && !this.#mayCallWhileDraining(request)) throw this.closedError();
     } catch (error) {
       if (request.source) closeSource(request.source);
       throw error;
@@ -190,7 +206,7 @@ export class Connection<In, Out> {
     if (this.#state === "closed") return;
     this.#state = "closed";
     if (cause !== undefined) this.#fail(cause, why);
-    const error = this.#closedError();
+    const error = this.closedError();
     this.#idleAlarm.clear();
     this.#turn.end();
     this.#lingerAlarm?.clear();
@@ -200,6 +216,7 @@ export class Connection<In, Out> {
     this.#body?.fail(error);
     this.#pipeline.abort(error);
     this.#progress();
+    this.#hungUp.resolve();
     this.#resolveClosed(this.#failure);
   }
 
@@ -220,8 +237,8 @@ export class Connection<In, Out> {
   }
 
   /** A handler that is under way may need to, but no answer can come after the peer's end. */
-  #mayCallWhileDraining({ key }: Request<Out>): boolean {
-    if (this.#state !== "draining" || !this.#inbox.isBusy) return false;
+  #mayCallWhileDraining({ key, isUrgent }: Request<Out>): boolean {
+    if (this.#state !== "draining" || !(this.#inbox.isBusy || isUrgent)) return false;
     return key === undefined || !this.#hasPeerEnded;
   }
 
@@ -242,13 +259,14 @@ export class Connection<In, Out> {
   /** The peer may have closed only its sending side, so its requests still get their replies. */
   #onPeerEnded(): void {
     this.#hasPeerEnded = true;
+    this.#hungUp.resolve();
     if (this.#state === "ended") return this.destroy();
     if (this.#state === "closed") return;
     const cause = this.#pipeline.readError;
     if (cause !== undefined || this.#failure) return this.destroy(cause);
     this.#state = "draining";
     if (this.calls.unanswered > 0) this.#fail(new Error("the peer hung up"));
-    this.calls.rejectAll(this.#closedError(), false);
+    this.calls.rejectAll(this.closedError(), false);
     this.touch();
   }
 
@@ -298,7 +316,8 @@ export class Connection<In, Out> {
     this.#failure ??= new ConnectionError(`Connection to ${this.peer} closed: ${why}`, { cause });
   }
 
-  #closedError(): ConnectionError {
+  /** What a call fails with once the connection takes none. */
+  closedError(): ConnectionError {
     return this.#failure ?? new ConnectionError(`Connection to ${this.peer} is closed`);
   }
 }

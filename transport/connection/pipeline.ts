@@ -29,6 +29,8 @@ const QUICK_WRITE_MS = 10;
 export class Pipeline<In, Out> {
   /** When a byte last moved, in either direction. */
   lastActive: number = performance.now();
+  /** When a byte last arrived. */
+  lastHeard: number = this.lastActive;
   /** Why the input ended, if the carrier failed. What it gave before that is still delivered. */
   readError: unknown;
   /** Whether a raw body is arriving. */
@@ -103,7 +105,7 @@ export class Pipeline<In, Out> {
         this.readError = error;
       }
       if (chunk === undefined) return frames.close();
-      this.lastActive = performance.now();
+      this.lastHeard = this.lastActive = performance.now();
       noteReceived(chunk.length, this.isBulk);
       await frames.write(chunk);
       RecyclingStream.recycle(source);

@@ -1,0 +1,42 @@
+import { int } from "../conf/setting.ts";
+import { formatHostPort, isLoopback, LOOPBACK } from "../transport/carriers/address.ts";
+import type { WebSocketHandler, WebSocketOptions } from "../transport/carriers/upgrade.ts";
+import { type Arguments, asUsage, type Option } from "./command.ts";
+import { warn } from "./terminal.ts";
+
+export const HTTP_OPTIONS = {
+  "http-port": { value: "PORT", help: "Also take WebSocket clients, on this port." },
+  "origin": { value: "URL", help: "Let pages from this origin connect. May repeat." },
+} satisfies Record<string, Option>;
+
+type MakeHandler = (options: WebSocketOptions) => WebSocketHandler;
+
+/** Serves WebSockets on `--http-port`, if there is one, until the process exits. */
+export function serveHttp(
+  args: Arguments,
+  { hostname = LOOPBACK }: { hostname?: string },
+  makeHandler: MakeHandler,
+  port: number | undefined = args.parsed("http-port", int(0, 65535)),
+): { url: string } | undefined {
+  if (port === undefined) return undefined;
+  const origins = args.all("origin");
+  const handler = asUsage(() => makeHandler({ origins }));
+  const onError = (error: unknown) => (warn(error), new Response(null, { status: 500 }));
+  const options = { hostname, port, onListen() {}, onError };
+  const { addr } = Deno.serve(options, (request, info) => {
+    // We serve no page, so one that claims our origin under a name has rebound that name to us.
+    const { host, hostname: name } = new URL(request.url);
+    const page = URL.parse(request.headers.get("origin") ?? "");
+    const isRebound = page?.host === host && !isLoopback(name.replace(/[[\]]/g, "")) &&
+      !origins.some((origin) => URL.parse(origin)?.origin === page.origin);
+    return isRebound
+      ? new Response("This origin is not listed\n", { status: 403 })
+      : handler(request, info);
+  });
+  return { url: `ws://${formatHostPort(addr)}` };
+}
+
+/** The lines that say that a command is ready. */
+export function announce(...urls: (string | undefined)[]): void {
+  console.log("%s", urls.filter(Boolean).map((url) => `Listening on ${url}`).join("\n"));
+}

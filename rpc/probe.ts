@@ -1,0 +1,59 @@
+import type { ConfigSource } from "../conf/config_provider.ts";
+import { RpcConf } from "../conf/rpc_conf.ts";
+import { ProtocolError } from "../protocol/protocol_error.ts";
+import type { Address } from "../transport/carriers/address.ts";
+import type { DialOptions } from "../transport/carriers/dial.ts";
+import { RpcError } from "../transport/errors.ts";
+import type { TransportClient } from "../transport/transport_client.ts";
+import { TransportContext } from "../transport/transport_context.ts";
+import { ignore, within } from "../transport/waiting.ts";
+import { notFound, VERIFIER } from "./dispatcher.ts";
+import { SparkMessenger } from "./spark_messages.ts";
+
+/** Options of {@linkcode probe}. */
+export interface ProbeOptions extends DialOptions {
+  /** An endpoint that must exist, such as `Master`. */
+  endpoint?: string;
+  /** Settings, under Spark's keys. */
+  conf?: ConfigSource;
+}
+
+/** What has answered. */
+export type ProbeResult = "endpoints" | "shuffle service" | "echo";
+
+/** GetLocalDirsForExecutors, for no application and no executors, and the type of its answer. */
+const SHUFFLE_QUESTION = [10, 0, 0, 0, 0, 0, 0, 0, 0];
+const SHUFFLE_ANSWER = 11;
+
+/** Resolves if a Spark process, of any version, answers at `address`, and else rejects with why. */
+export function probe(address: Address, options: ProbeOptions = {}): Promise<ProbeResult> {
+  return within("The probe", options, async (signal) => {
+    const { endpoint, token } = options;
+    const context = new TransportContext(new RpcConf(options.conf).transport, {}, {
+      onError: ignore,
+    });
+    const client = await context.createClient(address, { token, signal });
+    try {
+      const name = endpoint ?? VERIFIER;
+      if (await new SparkMessenger(client).exists(name, { signal })) return "endpoints";
+      throw notFound(name);
+    } catch (error) {
+      const hasAnswered = error instanceof RpcError || error instanceof ProtocolError;
+      const other = hasAnswered && endpoint === undefined &&
+        await askShuffleService(client, signal);
+      if (other) return other;
+      throw error;
+    } finally {
+      client.destroy();
+    }
+  });
+}
+
+async function askShuffleService(
+  client: TransportClient,
+  signal: AbortSignal,
+): Promise<ProbeResult | void> {
+  const answer = await client.sendRpc(Uint8Array.from(SHUFFLE_QUESTION), { signal }).catch(ignore);
+  if (answer?.[0] === SHUFFLE_ANSWER) return "shuffle service";
+  if (`${answer}` === `${SHUFFLE_QUESTION}`) return "echo";
+}

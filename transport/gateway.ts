@@ -1,0 +1,76 @@
+import { type HostPort, toHostPort } from "./carriers/address.ts";
+import type { Carrier } from "./carriers/carrier.ts";
+import { dial } from "./carriers/dial.ts";
+import type { WebSocketHandler, WebSocketOptions } from "./carriers/upgrade.ts";
+import { Clients, type Closable } from "./clients.ts";
+import { type ErrorListener, logError } from "./failures.ts";
+import { Alarm, ignore } from "./waiting.ts";
+
+/** Options of {@linkcode Gateway}. */
+export interface GatewayOptions extends WebSocketOptions {
+  /** The one peer that every connection leads to. */
+  to: HostPort | string | URL;
+  /** Hears of dials that fail. The default logs them. */
+  onError?: ErrorListener;
+}
+
+const DIAL_TIMEOUT_MS = 30_000;
+
+/** Once the peer has ended its side, how long a client has to end its own. */
+const LINGER_MS = 10_000;
+
+/** Bridges WebSockets to one fixed TCP peer, byte for byte. Deno only. */
+export class Gateway implements AsyncDisposable {
+  /** Give it to `Deno.serve`. */
+  readonly fetch: WebSocketHandler;
+  readonly #bridges: Clients<Closable>;
+
+  constructor(options: GatewayOptions) {
+    const peer = toHostPort(options.to);
+    this.#bridges = new Clients(async (client, signal) => {
+      try {
+        return bridge(client, await dial(peer, { signal, timeoutMs: DIAL_TIMEOUT_MS }));
+      } catch (error) {
+        client.readable.cancel(error).catch(ignore);
+        throw error;
+      }
+    }, options.onError ?? logError);
+    this.fetch = this.#bridges.webSocketHandler(options);
+  }
+
+  /** Drops every bridge: it cannot tell where a call ends. */
+  close(): Promise<void> {
+    return this.#bridges.close();
+  }
+
+  /** The same as {@linkcode close}. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}
+
+function bridge(client: Carrier, peer: Carrier): Closable {
+  const dropped = new AbortController();
+  const destroy = () => dropped.abort();
+  const linger = new Alarm(destroy);
+  const closed = Promise.all([
+    pump(client, peer, dropped.signal).catch(destroy),
+    pump(peer, client, dropped.signal).then(
+      () => linger.ringBy(performance.now() + LINGER_MS),
+      destroy,
+    ),
+  ]).then(() => linger.clear());
+  return { closed, destroy, close: () => (destroy(), closed) };
+}
+
+/** Like `pipeTo`, except that its signal does not wait for a write that is stuck. */
+async function pump(from: Carrier, to: Carrier, signal: AbortSignal): Promise<void> {
+  const [reader, writer] = [from.readable.getReader(), to.writable.getWriter()];
+  signal.addEventListener("abort", () => {
+    reader.cancel().catch(ignore);
+    writer.abort().catch(ignore);
+  });
+  writer.closed.catch(() => reader.cancel()).catch(ignore);
+  for (let chunk; (chunk = (await reader.read()).value);) await writer.write(chunk);
+  await writer.close();
+}
