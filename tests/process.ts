@@ -7,7 +7,12 @@ export function pathOf(relativeToRoot: string): string {
 export const CLI = ["run", "-A", pathOf("cli/main.ts")];
 
 /** Keeps the machine's own Spark settings away from what is started. */
-const CLEAN_ENV = { NO_COLOR: "1", SPARK_HOME: "", SPARK_CONF_DIR: "", _SPARK_AUTH_SECRET: "" };
+function withCleanEnv(options: Deno.CommandOptions): Deno.CommandOptions {
+  const ours = Object.entries(options.clearEnv ? {} : Deno.env.toObject())
+    .filter(([name]) => !/^_?SPARK_/.test(name));
+  const env = { ...Object.fromEntries(ours), NO_COLOR: "1", ...options.env };
+  return { ...options, stdin: "piped", stdout: "piped", stderr: "piped", clearEnv: true, env };
+}
 
 /** A process that is spoken to in lines, and killed when its scope ends. */
 export class Child implements AsyncDisposable {
@@ -17,9 +22,7 @@ export class Child implements AsyncDisposable {
   readonly #input: WritableStreamDefaultWriter<Uint8Array>;
 
   constructor(command: string, args: string[], options: Deno.CommandOptions = {}) {
-    const pipes = { stdin: "piped", stdout: "piped", stderr: "piped" } as const;
-    const env = { ...CLEAN_ENV, ...options.env };
-    this.process = new Deno.Command(command, { ...options, ...pipes, args, env }).spawn();
+    this.process = new Deno.Command(command, { ...withCleanEnv(options), args }).spawn();
     this.stderr = new Response(this.process.stderr).text();
     this.#input = this.process.stdin.getWriter();
     this.#lines = this.process.stdout.pipeThrough(new TextDecoderStream())
@@ -65,9 +68,7 @@ export async function run(
   args: string[],
   { input, ...options }: Deno.CommandOptions & { input?: Uint8Array } = {},
 ) {
-  const pipes = { stdin: "piped", stdout: "piped", stderr: "piped" } as const;
-  const env = { ...CLEAN_ENV, ...options.env };
-  const child = new Deno.Command(command, { ...options, ...pipes, args, env }).spawn();
+  const child = new Deno.Command(command, { ...withCleanEnv(options), args }).spawn();
   const fed = ReadableStream.from(input ? [input] : []).pipeTo(child.stdin).catch(() => {});
   const [{ code, stdout, stderr }] = await Promise.all([child.output(), fed]);
   const decoder = new TextDecoder();
