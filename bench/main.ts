@@ -3,10 +3,12 @@
 
 import { benchJobs } from "./jobs.ts";
 import { benchTransport } from "./transport.ts";
+import { benchTyped } from "./typed.ts";
 
 const SUITES: Record<string, (directory: string) => Promise<void>> = {
   transport: benchTransport,
   jobs: benchJobs,
+  typed: benchTyped,
 };
 
 const directory = await Deno.makeTempDir();
