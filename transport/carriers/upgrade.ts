@@ -1,6 +1,6 @@
 import { RpcError } from "../errors.ts";
 import type { ErrorListener } from "../failures.ts";
-import type { Awaitable } from "../waiting.ts";
+import { type Awaitable, delay } from "../waiting.ts";
 import { formatHostPort } from "./address.ts";
 import type { Carrier } from "./carrier.ts";
 import { SUBPROTOCOL, TOKEN_PREFIX, webSocketCarrier } from "./websocket.ts";
@@ -16,8 +16,12 @@ export interface WebSocketOptions {
   origins?: readonly string[];
 }
 
-/** Fits `Deno.serve`, and a Worker's `fetch`. */
-export type WebSocketHandler = (request: Request, info?: unknown) => Promise<Response>;
+/** Fits `Deno.serve`, and a Worker's `fetch`, which must pass on all three of its arguments. */
+export type WebSocketHandler = (
+  request: Request,
+  info?: unknown,
+  context?: { waitUntil(work: Promise<unknown>): void },
+) => Promise<Response>;
 
 /** Takes the connections that a handler has let in. */
 export interface WebSocketSink {
@@ -27,11 +31,14 @@ export interface WebSocketSink {
   readonly onError: ErrorListener;
 }
 
+/** How long a method may go on in a Worker after its caller has gone. */
+const WORKER_GRACE_MS = 25_000;
+
 declare const WebSocketPair: new () => Record<0 | 1, WebSocket & { accept(): void }>;
 
 export function upgradeHandler(options: WebSocketOptions, sink: WebSocketSink): WebSocketHandler {
   const origins = options.origins?.map(toOrigin) ?? [];
-  return async (request, info) => {
+  return async (request, info, context) => {
     if (request.headers.get("upgrade")?.toLowerCase() !== "websocket") {
       return new Response("Expected a WebSocket\n", {
         status: 426,
@@ -60,6 +67,7 @@ export function upgradeHandler(options: WebSocketOptions, sink: WebSocketSink): 
     try {
       const { socket, response } = upgrade(request, offers.find((offer) => offer === SUBPROTOCOL));
       sink.accept(webSocketCarrier(socket, address), identity);
+      context?.waitUntil(outlive(socket));
       return response;
     } catch (error) {
       if (!(error instanceof TypeError)) throw error;
@@ -77,6 +85,17 @@ function upgrade(request: Request, protocol?: string): { socket: WebSocket; resp
     socket,
     response: new Response(null, { status: 101, headers, webSocket } as ResponseInit),
   };
+}
+
+/**
+ * A Worker ends a request with its socket, and drops the request's timers and promises. The
+ * connection would then never finish closing, nor a method give up its turn at a serial endpoint.
+ */
+function outlive(socket: WebSocket): Promise<void> {
+  return new Promise((resolve) => {
+    socket.addEventListener("close", resolve);
+    socket.addEventListener("error", resolve);
+  }).then(() => delay(WORKER_GRACE_MS));
 }
 
 /** Gives nothing if the token is malformed. */
