@@ -10,6 +10,10 @@ interface Bindings {
   UPSTREAM?: string;
 }
 
+interface Context {
+  waitUntil(work: Promise<unknown>): void;
+}
+
 // One environment serves every request: each connection stays within the request that opened it.
 const server = await RpcEnv.create();
 server.setupEndpoint("math", math);
@@ -30,10 +34,12 @@ async function countUpstream(address: string): Promise<number[]> {
 }
 
 export default {
-  async fetch(request: Request, bindings: Bindings): Promise<Response> {
+  async fetch(request: Request, bindings: Bindings, context: Context): Promise<Response> {
     const { pathname } = new URL(request.url);
     const authenticate = (request: Request) => isAllowed(request, bindings);
-    if (pathname === "/rpc") return server.webSocketHandler({ authenticate })(request);
+    if (pathname === "/rpc") {
+      return server.webSocketHandler({ authenticate })(request, bindings, context);
+    }
     if (pathname === "/count" && bindings.UPSTREAM) {
       if (!await authenticate(request)) return new Response("Unauthorized\n", { status: 401 });
       return Response.json(await countUpstream(bindings.UPSTREAM));

@@ -1,6 +1,6 @@
 import { assertEquals, assertRejects } from "@std/assert";
 import type { math } from "../../examples/math.ts";
-import { ConnectionError, RpcEnv } from "../../mod.ts";
+import { ConnectionError, RpcEnv, webSocketCarrier } from "../../mod.ts";
 import { test, until } from "../helpers.ts";
 import { startBackend } from "./backend.ts";
 import { exercise, EXERCISED, SUBMITTED, whoAmI } from "./programs/exercise.ts";
@@ -55,6 +55,20 @@ test("workerd", async (t) => {
       return await times(5, (i) => turns.echo(i));
     });
     assertEquals(seen, Array(3).fill([0, 1, 2, 3, 4]));
+  });
+
+  await t.step("as a server finishes a method whose caller has vanished", async () => {
+    await using env = await RpcEnv.create({ conf: { "spark.rpc.askTimeout": "10s" } });
+    const started = Promise.withResolvers();
+    env.setupEndpoint("caller", { hear: started.resolve });
+    const socket = new WebSocket(`ws://${worker.host}`);
+    const leaving = await env.setupEndpointRef(webSocketCarrier(socket), { name: "turns" });
+    const staying = await env.setupEndpointRef(`ws://turns@${worker.host}`);
+    leaving.outlast();
+    await started.promise;
+    const next = staying.echo(7);
+    socket.close();
+    assertEquals(await next, 7);
   });
 
   await t.step("as a server forgets closed connections, and has logged nothing", async () => {
