@@ -18,6 +18,7 @@ export { ConfigError, type ConfigProvider, type ConfigSource } from "./conf/conf
 export { JobConf, type JobKeys } from "./conf/job_conf.ts";
 export { parseProperties } from "./conf/properties.ts";
 export { RpcConf } from "./conf/rpc_conf.ts";
+export type { Secret } from "./conf/security_conf.ts";
 export { loadSparkDefaults } from "./conf/spark_defaults.ts";
 export { type SparkConfOptions, TransportConf } from "./conf/transport_conf.ts";
 export { parseSizeBytes, parseTimeMs, type TimeUnit } from "./conf/units.ts";
@@ -84,6 +85,8 @@ export { type Chunk, StreamManager } from "./transport/stream_manager.ts";
 export { TransportClient } from "./transport/transport_client.ts";
 export {
   type BootstrapOptions,
+  type CreateClientOptions,
+  type SecurityOptions,
   TransportContext,
   type TransportContextOptions,
 } from "./transport/transport_context.ts";
@@ -94,7 +97,8 @@ export { callContext } from "./rpc/call_context.ts";
 export { FileServer } from "./rpc/file_server.ts";
 export { probe, type ProbeOptions, type ProbeResult } from "./rpc/probe.ts";
 export { ask, send, withOptions } from "./rpc/reference.ts";
-export { type EndpointRefOptions, RpcEnv, type RpcEnvOptions } from "./rpc/rpc_env.ts";
+export { type EndpointRefOptions, RpcClient, type RpcClientOptions } from "./rpc/rpc_client.ts";
+export { RpcEnv, type RpcEnvOptions } from "./rpc/rpc_env.ts";
 export type {
   AnyEndpoint,
   CallContext,
@@ -133,9 +137,11 @@ export type {
   JobInput,
   JobName,
   JobOutput,
+  TakesContext,
   TaskContext,
   WorkContext,
 } from "./jobs/job_types.ts";
+export type { EmbeddedDriverOptions } from "./jobs/launch/embedded_driver.ts";
 export type { HiveDriverOptions } from "./jobs/launch/hive_driver.ts";
 export type { PermissionName, Permissions } from "./jobs/launch/permissions.ts";
 export { type Metrics, MetricsCollection, type TaskId, type TaskMetrics } from "./jobs/metrics.ts";

@@ -6,29 +6,38 @@ import org.apache.spark.network.TransportContext;
 import org.apache.spark.network.buffer.*;
 import org.apache.spark.network.client.*;
 import org.apache.spark.network.server.*;
-import org.apache.spark.network.util.*;
+import org.apache.spark.network.util.TransportConf;
 
 /** Spark's side of the benchmark: "MODE serve DIR", or "MODE client PORT", the twin of client.ts. */
 public class SparkBench {
   public static void main(String[] args) throws Exception {
     // One connection uses one thread, and spare ones would only cost Spark memory.
-    TransportConf conf = new TransportConf("rpc", new MapConfigProvider(Map.of(
+    TransportConf conf = Peers.conf(Map.of(
         "spark.rpc.io.mode", args[0],
         "spark.rpc.io.serverThreads", "1",
-        "spark.rpc.io.clientThreads", "1")));
+        "spark.rpc.io.clientThreads", "1"));
     TransportContext context = new TransportContext(conf, new Echo(conf, args[2]));
-    if (args[1].equals("serve")) {
-      System.out.println(context.createServer("127.0.0.1", 0, List.of()).getPort());
-      System.in.read();
-      return;
-    }
-    TransportClient client =
-        context.createClientFactory().createClient("127.0.0.1", Integer.parseInt(args[2]));
+    if (args[1].equals("serve")) Peers.serve(context);
+    int port = Integer.parseInt(args[2]);
+    TransportClientFactory factory = Peers.factory(context);
+    TransportClient client = factory.createClient("127.0.0.1", port);
     for (Scanner in = new Scanner(System.in); in.hasNext(); ) {
-      System.out.println(in.next().equals("echo")
-          ? echo(client, in.nextInt(), in.nextInt(), in.nextInt())
-          : download(client, in.next(), in.nextInt()));
+      System.out.println(switch (in.next()) {
+        case "echo" -> echo(client, in.nextInt(), in.nextInt(), in.nextInt());
+        case "connect" -> connect(factory, port, in.nextInt());
+        default -> download(client, in.next(), in.nextInt());
+      });
     }
+  }
+
+  /** Connections a second, one after another, each through its handshake. */
+  static double connect(TransportClientFactory factory, int port, int ms) throws Exception {
+    long start = System.nanoTime();
+    long count = 0;
+    for (; System.nanoTime() - start < ms * 1_000_000L; count++) {
+      factory.createUnmanagedClient("127.0.0.1", port).getChannel().close();
+    }
+    return count * 1e9 / (System.nanoTime() - start);
   }
 
   /** Calls a second. Each answer sends the next call from Netty's own thread, with no hand-off. */

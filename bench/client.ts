@@ -3,8 +3,9 @@
 import { TransportConf, TransportContext } from "../mod.ts";
 import { callRate, serveWorkloads } from "./workloads.ts";
 
-const context = new TransportContext(new TransportConf("rpc"));
-await using client = await context.createClient({ port: Number(Deno.args[0]) });
+const [port, settings] = Deno.args;
+const context = new TransportContext(new TransportConf("rpc", JSON.parse(settings ?? "{}")));
+await using client = await context.createClient({ port: +port });
 
 await serveWorkloads({
   async echo(size, inFlight, ms) {
@@ -12,6 +13,8 @@ await serveWorkloads({
     if ((await client.sendRpc(body)).toHex() !== body.toHex()) throw new Error("Wrong answer");
     return callRate(() => client.sendRpc(body), +inFlight, +ms);
   },
+  connect: (ms) =>
+    callRate(async () => (await context.createClient({ port: +port })).destroy(), 1, +ms),
   async download(streamId, ms) {
     const start = performance.now();
     let bytes = 0;

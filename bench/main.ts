@@ -2,13 +2,15 @@
 // Name suites as arguments to run only those.
 
 import { benchJobs } from "./jobs.ts";
-import { benchTransport } from "./transport.ts";
-import { benchTyped } from "./typed.ts";
+import { benchSecurity, benchTransport } from "./transport.ts";
+import { benchProbe, benchTyped } from "./typed.ts";
 
 const SUITES: Record<string, (directory: string) => Promise<void>> = {
   transport: benchTransport,
   jobs: benchJobs,
   typed: benchTyped,
+  probe: benchProbe,
+  security: benchSecurity,
 };
 
 const directory = await Deno.makeTempDir();

@@ -21,7 +21,11 @@ export async function alternate<T>(
 }
 
 /** The rate of each client at a workload, which it takes as a line that ends with a duration. */
-export async function rates(clients: Child[], command: string): Promise<number[]> {
-  for (const client of clients) await client.ask(`${command} ${WARM_UP_MS}`);
-  return await alternate(clients, async (one) => Number(await one.ask(`${command} ${ROUND_MS}`)));
+export async function rates(
+  clients: Child[],
+  command: string,
+  { warmUpMs = WARM_UP_MS, roundMs = ROUND_MS } = {},
+): Promise<number[]> {
+  for (const client of clients) await client.ask(`${command} ${warmUpMs}`);
+  return await alternate(clients, async (one) => Number(await one.ask(`${command} ${roundMs}`)));
 }

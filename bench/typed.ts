@@ -1,11 +1,12 @@
+import { compile, JVM_FLAGS, SPARK_4 } from "../tests/interop/spark.ts";
+import { startCluster } from "../tests/interop/cluster.ts";
 import { installPackages } from "../tests/edge/npm.ts";
-import { Child, pathOf } from "../tests/process.ts";
-import { alternate } from "./measure.ts";
-import { gigabytesPerSecond, perSecond, printTable, type Row } from "./report.ts";
+import { check, Child, CLI, pathOf } from "../tests/process.ts";
+import { alternate, rates } from "./measure.ts";
+import { gigabytesPerSecond, milliseconds, perSecond, printTable, type Row } from "./report.ts";
 
 // Shorter than the other suites' times, since no JVM has to warm up.
-const WARM_UP_MS = 2000;
-const ROUND_MS = 700;
+const TIMES = { warmUpMs: 2000, roundMs: 700 };
 
 const CONTENDERS = [
   { name: "Flintwire, TCP", program: "flintwire.ts", carrier: "tcp" },
@@ -41,9 +42,8 @@ export async function benchTyped(): Promise<void> {
 
   const [overTcp, overWebSocket]: Row[][] = [[], []];
   for (const { work, command, format } of WORKLOADS) {
-    for (const client of clients) await client.ask(`${command} ${WARM_UP_MS}`);
-    const rates = await alternate(clients, async (one) => +await one.ask(`${command} ${ROUND_MS}`));
-    const results = CONTENDERS.map((contender, i) => ({ ...contender, rate: rates[i] }));
+    const measured = await rates(clients, command, TIMES);
+    const results = CONTENDERS.map((contender, i) => ({ ...contender, rate: measured[i] }));
     console.log(`${work}: ${results.map((one) => `${one.name} ${format(one.rate)}`).join("; ")}`);
 
     const [tcp, ws, ...peers] = results;
@@ -56,4 +56,41 @@ export async function benchTyped(): Promise<void> {
   }
   console.log();
   printTable("Best peer", [...overTcp, ...overWebSocket]);
+}
+
+/** A whole process that checks a Master's endpoint and exits: ours, and one with Spark's RpcEnv. */
+export async function benchProbe(): Promise<void> {
+  const classPath = await compile(SPARK_4, [
+    "tests/interop/EndpointPeer.java",
+    "tests/interop/Peers.java",
+  ]);
+  await using cluster = await startCluster(SPARK_4, { hasWorker: false });
+  const port = `${cluster.masterPort}`;
+  const quickStart = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
+  const probes = [
+    () => check(Deno.execPath(), [...CLI, "probe", `127.0.0.1:${port}`, "Master"]),
+    () =>
+      check("java", [
+        ...JVM_FLAGS,
+        ...quickStart,
+        "-cp",
+        classPath,
+        "EndpointPeer",
+        "probe",
+        port,
+        "Master",
+      ]),
+  ];
+  const [ours, theirs] = await alternate(probes, async (probe) => {
+    const start = performance.now();
+    await probe();
+    return performance.now() - start;
+  });
+  printTable(`Spark ${SPARK_4}`, [{
+    work: "Probe a Master",
+    ours,
+    theirs,
+    best: "C1 only",
+    format: milliseconds,
+  }]);
 }

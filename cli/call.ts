@@ -5,7 +5,14 @@ import { TransportContext } from "../transport/transport_context.ts";
 import { ignore } from "../transport/waiting.ts";
 import { type Arguments, asUsage, type Command, UsageError } from "./command.ts";
 import { formatJson, parseJsonOperand } from "./json.ts";
-import { CONF_OPTIONS, endpointOf, loadConf, TIMEOUT_OPTION, withTimeout } from "./settings.ts";
+import {
+  APP_OPTION,
+  CONF_OPTIONS,
+  endpointOf,
+  loadConf,
+  TIMEOUT_OPTION,
+  withTimeout,
+} from "./settings.ts";
 import { print } from "./terminal.ts";
 
 export const command: Command = {
@@ -16,6 +23,7 @@ stream's items a line each. With no NAME, sends TEXT or standard input and print
   options: {
     "one-way": { help: "Send TEXT as a message that has no answer." },
     ...TIMEOUT_OPTION,
+    ...APP_OPTION,
     ...CONF_OPTIONS,
   },
 
@@ -35,7 +43,11 @@ async function callMethod(args: Arguments, signal: AbortSignal): Promise<void> {
     import("../rpc/rpc_env.ts"),
     import("../rpc/reference.ts"),
   ]);
-  const env = await RpcEnv.create({ conf: await loadConf(args), onError: ignore });
+  const env = await RpcEnv.create({
+    conf: await loadConf(args),
+    onError: ignore,
+    appId: args.get("app-id"),
+  });
   const remote = await env.setupEndpointRef(address, { name: endpointOf(address), signal });
   const timeoutMs = args.has("timeout") ? 0 : undefined;
   const result = await withOptions(remote, { signal, timeoutMs })[method](...values);
@@ -50,7 +62,10 @@ async function callMethod(args: Arguments, signal: AbortSignal): Promise<void> {
 async function sendBytes(args: Arguments, signal: AbortSignal): Promise<void> {
   const [address, text, ...rest] = args.operands;
   if (rest.length > 0) throw new UsageError("to call a method, use spark://NAME@HOST:PORT");
-  const context = new TransportContext(await loadConf(args), {}, { onError: ignore });
+  const context = new TransportContext(await loadConf(args), {}, {
+    onError: ignore,
+    appId: args.get("app-id"),
+  });
   const body = text === undefined
     ? await readInput(context.conf.maxFrameBytes, signal)
     : new TextEncoder().encode(text);

@@ -1,4 +1,3 @@
-import { secretOf } from "../conf/security.ts";
 import { RemoteDriver } from "../jobs/driver/remote_driver.ts";
 import { formatHostPort } from "../transport/carriers/address.ts";
 import type { Command } from "./command.ts";
@@ -20,8 +19,7 @@ export const command: Command = {
 
   async run(args, stop) {
     const conf = await loadSettings(args);
-    const secret = secretOf(new Map(Object.entries(conf)));
-    const where = listenOptions(args, secret !== undefined);
+    const where = listenOptions(args, conf);
     await using driver = await RemoteDriver.create({
       ...where,
       ...executorOptions(args),
@@ -31,7 +29,7 @@ export const command: Command = {
       onError: warn,
       signal: stop,
     });
-    const http = serveHttp(args, where, (options) => driver.webSocketHandler(options));
+    const http = serveHttp(args, where, conf, (options) => driver.webSocketHandler(options));
     announce(`spark://${formatHostPort(driver)}`, http?.url);
     await Promise.race([aborted(stop), driver.closed]);
   },

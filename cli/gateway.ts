@@ -4,7 +4,6 @@ import { Gateway } from "../transport/gateway.ts";
 import { type Command, UsageError } from "./command.ts";
 import { announce, HTTP_OPTIONS, serveHttp } from "./http.ts";
 import { CONF_OPTIONS, LISTEN_OPTIONS, listenOptions, loadConf } from "./settings.ts";
-import { refuseSecuritySettings } from "../conf/security.ts";
 import { aborted, warn } from "./terminal.ts";
 
 export const command: Command = {
@@ -21,13 +20,13 @@ export const command: Command = {
   async run(args, stop) {
     const to = args.parsed("to", toHostPort);
     if (!to) throw new UsageError("--to HOST:PORT is missing");
-    refuseSecuritySettings(await loadConf(args));
-    const where = listenOptions(args);
+    const conf = await loadConf(args);
+    const where = listenOptions(args, conf);
     const port = args.parsed("http-port", int(0, 65535)) ?? where.port ?? 0;
     await using running = new AsyncDisposableStack();
     const bridge = (options: object) =>
-      running.use(new Gateway({ ...options, to, onError: warn })).fetch;
-    announce(serveHttp(args, where, bridge, port)!.url);
+      running.use(new Gateway({ ...options, to, conf, onError: warn })).fetch;
+    announce(serveHttp(args, where, conf, bridge, port)!.url);
     await aborted(stop);
   },
 };

@@ -4,7 +4,7 @@ import { ignore } from "../transport/waiting.ts";
 import { asUsage, type Command } from "./command.ts";
 import { formatBytes, ProgressBar } from "./progress_bar.ts";
 import { saveFile } from "./save_file.ts";
-import { CONF_OPTIONS, loadConf, TIMEOUT_OPTION, withTimeout } from "./settings.ts";
+import { APP_OPTION, CONF_OPTIONS, loadConf, TIMEOUT_OPTION, withTimeout } from "./settings.ts";
 import { print } from "./terminal.ts";
 
 export const command: Command = {
@@ -13,13 +13,17 @@ export const command: Command = {
   options: {
     output: { value: "FILE", short: "-o", help: "Save to FILE in place of standard output." },
     ...TIMEOUT_OPTION,
+    ...APP_OPTION,
     ...CONF_OPTIONS,
   },
 
   async run(args, stop) {
     const [peer, streamId] = asUsage(() => locate(args.operands));
     const output = args.get("output") ?? "-";
-    const context = new TransportContext(await loadConf(args), {}, { onError: ignore });
+    const context = new TransportContext(await loadConf(args), {}, {
+      onError: ignore,
+      appId: args.get("app-id"),
+    });
     const signal = withTimeout(args, stop);
 
     const client = await context.createClient(peer, { signal });

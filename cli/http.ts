@@ -1,4 +1,7 @@
+import type { ConfigSource } from "../conf/config_provider.ts";
+import { SecurityConf } from "../conf/security_conf.ts";
 import { int } from "../conf/setting.ts";
+import { TransportConf } from "../conf/transport_conf.ts";
 import { formatHostPort, isLoopback, LOOPBACK } from "../transport/carriers/address.ts";
 import type { WebSocketHandler, WebSocketOptions } from "../transport/carriers/upgrade.ts";
 import { type Arguments, asUsage, type Option } from "./command.ts";
@@ -15,6 +18,7 @@ type MakeHandler = (options: WebSocketOptions) => WebSocketHandler;
 export function serveHttp(
   args: Arguments,
   { hostname = LOOPBACK }: { hostname?: string },
+  conf: ConfigSource,
   makeHandler: MakeHandler,
   port: number | undefined = args.parsed("http-port", int(0, 65535)),
 ): { url: string } | undefined {
@@ -22,7 +26,8 @@ export function serveHttp(
   const origins = args.all("origin");
   const handler = asUsage(() => makeHandler({ origins }));
   const onError = (error: unknown) => (warn(error), new Response(null, { status: 500 }));
-  const options = { hostname, port, onListen() {}, onError };
+  const tls = new SecurityConf(new TransportConf("rpc", conf)).serverTls();
+  const options = { ...tls, hostname, port, onListen() {}, onError };
   const { addr } = Deno.serve(options, (request, info) => {
     // We serve no page, so one that claims our origin under a name has rebound that name to us.
     const { host, hostname: name } = new URL(request.url);
@@ -33,7 +38,7 @@ export function serveHttp(
       ? new Response("This origin is not listed\n", { status: 403 })
       : handler(request, info);
   });
-  return { url: `ws://${formatHostPort(addr)}` };
+  return { url: `${tls ? "wss" : "ws"}://${formatHostPort(addr)}` };
 }
 
 /** The lines that say that a command is ready. */

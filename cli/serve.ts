@@ -31,12 +31,12 @@ functions make one more, named after the file. With no MODULE, it echoes every R
 
   async run(args, stop) {
     const [module] = args.operands;
-    const where = listenOptions(args);
     const [conf, files] = [await loadConf(args), args.get("files")];
+    const where = listenOptions(args, conf);
     reserveHeadroom();
     await using service =
       await (module ? endpoints(module, conf, where, files) : echo(conf, where, files));
-    const http = serveHttp(args, where, (options) => service.webSocketHandler(options));
+    const http = serveHttp(args, where, conf, (options) => service.webSocketHandler(options));
     announce(service.address, http?.url);
     await aborted(stop);
   },

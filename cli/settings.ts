@@ -1,4 +1,5 @@
-import { unsupportedSecurity } from "../conf/security.ts";
+import { type ConfigSource, toProvider } from "../conf/config_provider.ts";
+import { secretOf } from "../conf/security_conf.ts";
 import { duration, int } from "../conf/setting.ts";
 import { loadSparkDefaults } from "../conf/spark_defaults.ts";
 import { TransportConf } from "../conf/transport_conf.ts";
@@ -16,6 +17,10 @@ export const LISTEN_OPTIONS = {
   "host": { value: "HOST", help: `The address to listen on. Default: ${LOOPBACK}.` },
   "port": { value: "PORT", help: "The port to listen on. Default: a free one." },
   "allow-anonymous": { help: "Let anyone who can reach a --host beyond loopback connect." },
+} satisfies Record<string, Option>;
+
+export const APP_OPTION = {
+  "app-id": { value: "ID", help: "The application to authenticate as. Default: sparkSaslUser." },
 } satisfies Record<string, Option>;
 
 export const EXECUTOR_OPTIONS = {
@@ -42,7 +47,7 @@ export function givenSettings(args: Arguments): Record<string, string> {
     // The pair is never shown: it may hold a secret.
     const [, key, value] = /^\s*((?:spark|hive|livy)\.[^=\s]+)\s*=(.*)$/s.exec(pair) ?? [];
     if (key === undefined) throw new UsageError("--conf needs spark.KEY=VALUE");
-    if (/\.secret$/.test(key)) {
+    if (/\.secret$|password$/i.test(key)) {
       throw new UsageError(`anyone could read ${key} here; use _SPARK_AUTH_SECRET or a file`);
     }
     settings[key] = value;
@@ -52,15 +57,15 @@ export function givenSettings(args: Arguments): Record<string, string> {
 }
 
 export async function loadConf(args: Arguments, module = "rpc"): Promise<TransportConf> {
-  if (Deno.env.get("_SPARK_AUTH_SECRET")) throw unsupportedSecurity("_SPARK_AUTH_SECRET");
   return TransportConf.fromSparkConf(await loadSettings(args), module);
 }
 
-export function listenOptions(args: Arguments, isAuthenticated = false): ListenOptions {
+export function listenOptions(args: Arguments, conf: ConfigSource): ListenOptions {
+  const isAuthenticated = secretOf(toProvider(conf)) !== undefined;
   const hostname = args.get("host")?.replace(/^\[(.*)\]$/, "$1") ?? LOOPBACK;
   if (!isLoopback(hostname) && !isAuthenticated && !args.has("allow-anonymous")) {
     throw new UsageError(
-      `anyone who can reach ${hostname} could connect; add --allow-anonymous to accept that`,
+      `anyone who can reach ${hostname} could connect; set _SPARK_AUTH_SECRET, or add --allow-anonymous`,
     );
   }
   return { hostname, port: args.parsed("port", int(0, 65535)) };

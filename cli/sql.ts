@@ -1,5 +1,5 @@
 import { toProvider } from "../conf/config_provider.ts";
-import { secretOf } from "../conf/security.ts";
+import { secretOf } from "../conf/security_conf.ts";
 import { oneOf } from "../conf/setting.ts";
 import { LivySession } from "../jobs/livy/livy_session.ts";
 import type { SqlResult } from "../jobs/livy/sql_runner.ts";

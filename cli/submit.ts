@@ -33,7 +33,12 @@ The job is an export of MODULE, or of the module of a driver at spark://HOST:POR
 async function open(where: string, args: Arguments, signal: AbortSignal): Promise<SparkClient> {
   const options = { conf: await loadSettings(args), signal, onError: warn };
   if (!/^((spark|wss?):\/\/|[^/]+:\d+$)/.test(where)) {
-    return SparkClient.start({ jobs: where, ...executorOptions(args), ...options });
+    return SparkClient.start({
+      jobs: where,
+      logToStderr: true,
+      ...executorOptions(args),
+      ...options,
+    });
   }
   const local = Object.keys(EXECUTOR_OPTIONS).find((name) => args.has(name));
   if (local) throw new UsageError(`--${local} is for a MODULE; a running driver has its own`);

@@ -1,6 +1,5 @@
 import { ConfigError, type ConfigProvider, type ConfigSource } from "./config_provider.ts";
 import { toProvider } from "./config_provider.ts";
-import { refuseEncryption } from "./security.ts";
 import { duration, int, type Kind, oneOf, readSetting, size, timeout } from "./setting.ts";
 import { TransportConf } from "./transport_conf.ts";
 import { parseSizeBytes, parseTimeMs } from "./units.ts";
@@ -67,7 +66,6 @@ export class JobConf implements ConfigProvider {
     const own = <T>(key: string, kind: Kind<T>) => any(this.prefix + key, kind);
     const ours = <T>(key: string, kind: Kind<T>) => any(`spark.flintwire.job.${key}`, kind);
 
-    refuseEncryption(provider);
     own("rpc.sasl.mechanisms", oneOf("DIGEST-MD5"));
     if ((own("rpc.sasl.qop", oneOf("auth", "auth-int", "auth-conf")) ?? "auth") !== "auth") {
       const key = `${this.prefix}rpc.sasl.qop`;

@@ -1,6 +1,13 @@
 import { type ConfigProvider, type ConfigSource, toProvider } from "./config_provider.ts";
+import { NETWORK_TIMEOUT_MS, PING_INTERVAL_MS } from "./defaults.ts";
 import { int, readSetting, timeout } from "./setting.ts";
 import { TransportConf } from "./transport_conf.ts";
+
+/** What calls and connections take from the settings. */
+export interface CallSettings
+  extends Pick<RpcConf, "askTimeoutMs" | "lookupTimeoutMs" | "pingIntervalMs"> {
+  readonly transport: Pick<TransportConf, "connectionTimeoutMs" | "maxFrameBytes">;
+}
 
 /** The settings of an `RpcEnv`, derived as in Spark's `NettyRpcEnv`. */
 export class RpcConf {
@@ -31,11 +38,11 @@ export class RpcConf {
       numUsableCores: cores("files") ?? 1,
     });
 
-    const networkTimeoutMs = time("network.timeout") ?? 120_000;
+    const networkTimeoutMs = time("network.timeout") ?? NETWORK_TIMEOUT_MS;
     this.askTimeoutMs = time("rpc.askTimeout") ?? networkTimeoutMs;
     this.lookupTimeoutMs = time("rpc.lookupTimeout") ?? networkTimeoutMs;
     // Pings also keep the transport's idle timeout from ending a call that is merely slow.
     const oftenEnough = this.transport.connectionTimeoutMs / 3 || Infinity;
-    this.pingIntervalMs = time("flintwire.pingInterval") ?? Math.min(20_000, oftenEnough);
+    this.pingIntervalMs = time("flintwire.pingInterval") ?? Math.min(PING_INTERVAL_MS, oftenEnough);
   }
 }

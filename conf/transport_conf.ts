@@ -1,6 +1,16 @@
 import { type ConfigProvider, type ConfigSource, toProvider } from "./config_provider.ts";
-import { boolean, duration, int, type Kind, long, oneOf } from "./setting.ts";
-import { readSetting, size, timeout } from "./setting.ts";
+import { MAX_FRAME_BYTES, NETWORK_TIMEOUT_MS } from "./defaults.ts";
+import {
+  boolean,
+  duration,
+  int,
+  type Kind,
+  long,
+  oneOf,
+  readSetting,
+  size,
+  timeout,
+} from "./setting.ts";
 import { MAX_LONG } from "./units.ts";
 
 /** Options of {@linkcode TransportConf.fromSparkConf}. */
@@ -48,6 +58,16 @@ export class TransportConf implements ConfigProvider {
   readonly maxChunksBeingTransferred: bigint;
   /** The largest frame to send or accept, in bytes. Stream bodies do not count. */
   readonly maxFrameBytes: number;
+  /** Whether the AES handshake is on, with a cipher after it. */
+  readonly encryptionEnabled: boolean;
+  /** The version of that handshake. Both sides must have the same. */
+  readonly authEngineVersion: number;
+  /** That cipher. Both sides must have the same. */
+  readonly cipherTransformation: "AES/CTR/NoPadding" | "AES/GCM/NoPadding";
+  /** Whether a peer without AES may use SASL, unencrypted. Unlike in Spark, false by default. */
+  readonly saslFallback: boolean;
+  /** Whether TLS is on. */
+  readonly sslRpcEnabled: boolean;
   /** Netty's server threads. No effect. */
   readonly serverThreads: number;
   /** Netty's client threads. No effect. */
@@ -79,7 +99,7 @@ export class TransportConf implements ConfigProvider {
     // Fallbacks are read first, so that a bad one is reported even when it is overridden.
     const mode = oneOf("NIO", "EPOLL", "KQUEUE", "AUTO");
     const defaultMode = shared("io.mode.default", mode) ?? "AUTO";
-    const networkTimeoutMs = shared("network.timeout", timeout) ?? 120_000;
+    const networkTimeoutMs = shared("network.timeout", timeout) ?? NETWORK_TIMEOUT_MS;
     const saslTimeoutMs = own("sasl.timeout", timeout) ?? 30_000;
 
     this.connectionTimeoutMs = own("io.connectionTimeout", timeout) ?? networkTimeoutMs;
@@ -93,7 +113,13 @@ export class TransportConf implements ConfigProvider {
     this.maxIORetries = own("io.maxRetries", int(0)) ?? 3;
     this.maxChunksBeingTransferred = shared("shuffle.maxChunksBeingTransferred", long(1n)) ??
       MAX_LONG;
-    this.maxFrameBytes = shared("flintwire.maxFrameSize", size(1024)) ?? 256 * 1024 * 1024;
+    this.maxFrameBytes = shared("flintwire.maxFrameSize", size(1024)) ?? MAX_FRAME_BYTES;
+    this.encryptionEnabled = shared("network.crypto.enabled", boolean) ?? false;
+    this.authEngineVersion = shared("network.crypto.authEngineVersion", int(1, 2)) ?? 1;
+    const cipher = oneOf("AES/CTR/NoPadding", "AES/GCM/NoPadding");
+    this.cipherTransformation = shared("network.crypto.cipher", cipher) ?? "AES/CTR/NoPadding";
+    this.saslFallback = shared("network.crypto.saslFallback", boolean) ?? false;
+    this.sslRpcEnabled = shared("ssl.rpc.enabled", boolean) ?? false;
     this.serverThreads = own("io.serverThreads", int(0)) ?? 0;
     this.clientThreads = own("io.clientThreads", int(0)) ?? 0;
     this.ioMode = own("io.mode", mode) ?? defaultMode;

@@ -1,6 +1,6 @@
 // A job module: each exported function is a job, or a task of one.
 
-import type { JobContext, TaskContext } from "../mod.ts";
+import type { JobContext, WorkContext } from "../mod.ts";
 
 /** Counts the primes below `limit`, in 40 tasks. */
 export async function countPrimes(limit: number, job: JobContext): Promise<number> {
@@ -10,7 +10,7 @@ export async function countPrimes(limit: number, job: JobContext): Promise<numbe
   return counts.reduce((sum, count) => sum + count, 0);
 }
 
-export function countInRange([from, to]: [number, number], task: TaskContext): number {
+export function countInRange([from, to]: [number, number], task: WorkContext): number {
   let count = 0;
   for (let n = Math.max(from, 2); n < to; n++) if (isPrime(n)) count++;
   task.counters.increment("numbers", "tested", Math.max(0, to - from));

@@ -99,7 +99,7 @@ export class ClientProtocol {
     const asked = (async () => {
       this.#open.set(id, record);
       const request = make();
-      await rpc.call(request, { timeoutMs });
+      await rpc.call(request, { timeoutMs, ...URGENT }); // It must not wait behind `run`s.
       if (record.isDone && !record.isReleased) return withdraw();
       record.enter("QUEUED");
       record.isReleased = true;

@@ -3,6 +3,15 @@
 //   → client id        ← challenge        → response        ← rspauth
 
 import type { JobConf } from "../conf/job_conf.ts";
+import {
+  AES_KEY,
+  cannotHonour,
+  type Secret,
+  SecurityConf,
+  TLS_KEY,
+} from "../conf/security_conf.ts";
+import type { TlsSettings } from "../conf/security_conf.ts";
+import { TransportConf } from "../conf/transport_conf.ts";
 import { ByteWriter } from "../protocol/byte_writer.ts";
 import type { Kryo, KryoObject } from "../protocol/job/kryo.ts";
 import { jobFrames, readJobFrame, writeJobFrame } from "../protocol/job/streams.ts";
@@ -21,8 +30,8 @@ import {
   type Handshake,
   MAX_HANDSHAKE_FRAME_BYTES,
 } from "../transport/handshake.ts";
-import { runBootstraps } from "../transport/handshake.ts";
-import { within } from "../transport/waiting.ts";
+import { type Admission, runBootstraps } from "../transport/handshake.ts";
+import { type Awaitable, within } from "../transport/waiting.ts";
 import { JobRpc, type JobRpcOptions } from "./job_rpc.ts";
 
 /** Who dials, and what proves it. */
@@ -32,21 +41,18 @@ export interface JobCredentials {
 }
 
 /** The secret of a client id, or `undefined` for a stranger. */
-export type SecretLookup = (clientId: string) => string | undefined;
+export type SecretLookup = (clientId: string) => Awaitable<string | undefined>;
 
 /** Dials a peer and authenticates. */
 export function dialJobPeer(
   address: Address,
   credentials: JobCredentials,
-  options: JobRpcOptions & DialOptions,
+  options: JobRpcOptions & DialOptions & { tls?: TlsSettings },
 ): Promise<JobRpc> {
   return within("Connecting", options, async (signal) => {
-    const carrier = await dial(address, {
-      signal,
-      token: options.token,
-      timeoutMs: options.conf.connectTimeoutMs,
-    });
-    return authenticate(carrier, asClient(options.kryo, credentials), options, signal);
+    const { token, tls, conf } = options;
+    const carrier = await dial(address, { signal, token, timeoutMs: conf.connectTimeoutMs }, tls);
+    return authenticate(carrier, asClient(options.kryo, credentials), { ...options, signal });
   });
 }
 
@@ -54,22 +60,33 @@ export function dialJobPeer(
 export function acceptJobPeer(
   carrier: Carrier,
   secretOf: SecretLookup,
-  options: JobRpcOptions & { signal?: AbortSignal; identity?: unknown },
+  options: JobRpcOptions & Admission,
 ): Promise<JobRpc> {
-  return authenticate(carrier, asServer(options.kryo, secretOf), options, options.signal);
+  return authenticate(carrier, asServer(options.kryo, secretOf), options);
+}
+
+/** The protection of a driver that runs on its own. The protocol has no cipher of its own. */
+export function jobSecurity(
+  conf: JobConf,
+  secret: Secret | undefined,
+  isWss = false,
+): SecurityConf {
+  const security = new SecurityConf(new TransportConf("rpc", conf), secret);
+  if (!security.isEncrypted || security.tls || isWss) return security;
+  throw cannotHonour(AES_KEY, `jobs have no AES handshake; use ${TLS_KEY} or wss://`);
 }
 
 async function authenticate(
   carrier: Carrier,
   bootstrap: Bootstrap,
-  options: JobRpcOptions & { identity?: unknown },
-  signal: AbortSignal | undefined,
+  options: JobRpcOptions & Admission,
 ): Promise<JobRpc> {
-  const timeoutMs = options.conf.serverConnectTimeoutMs;
-  const ready = await runBootstraps(carrier, [bootstrap], { signal, timeoutMs }).catch((error) => {
-    throw !signal?.aborted && error?.name === "TimeoutError" ? tooSlow(error, options.conf) : error;
-  });
-  const rpc = new JobRpc({ ...ready, identity: options.identity ?? ready.identity }, options);
+  const { signal, conf } = options;
+  const ready = await runBootstraps(carrier, [bootstrap], options, conf.serverConnectTimeoutMs)
+    .catch((error) => {
+      throw !signal?.aborted && error?.name === "TimeoutError" ? tooSlow(error, conf) : error;
+    });
+  const rpc = new JobRpc(ready, options);
   if (signal?.aborted) rpc.destroy(); // Nobody is left to take it.
   return rpc;
 }
@@ -88,7 +105,10 @@ function asClient(kryo: Kryo, { clientId, secret }: JobCredentials): Bootstrap {
       challenge.payload,
     );
     await send(handshake, kryo, response);
-    verify((await receive(handshake, kryo).catch(refusedAt("secret"))).payload);
+    verify(
+      (await receive(handshake, kryo).catch(refusedAt("secret; check spark.authenticate.secret")))
+        .payload,
+    );
     return { carrier: handshake.finish() };
   };
 }
@@ -96,7 +116,7 @@ function asClient(kryo: Kryo, { clientId, secret }: JobCredentials): Bootstrap {
 function asServer(kryo: Kryo, secretOf: SecretLookup): Bootstrap {
   return async (handshake) => {
     const { clientId } = await receive(handshake, kryo);
-    const secret = clientId === null ? undefined : secretOf(clientId);
+    const secret = clientId === null ? undefined : await secretOf(clientId);
     if (secret === undefined) throw new AuthenticationError("The peer's client id is unknown");
     const { challenge, check } = makeChallenge(credentialsOf(clientId!, secret));
     await send(handshake, kryo, challenge);

@@ -5,10 +5,22 @@ import type { Counters } from "./counters.ts";
 /** A job module whose types are not known: any name, any input, any result. */
 export type AnyJobs = Record<string, (input?: any) => any>;
 
-/** The exports of a module that are functions. */
+/** The exports of a module that can be jobs. */
 export type JobName<Jobs> =
   & string
-  & { [Name in keyof Jobs]: Jobs[Name] extends (...args: any[]) => any ? Name : never }[keyof Jobs];
+  & {
+    [Name in keyof Jobs]: Jobs[Name] extends (input: any, context: any) => any
+      ? TakesContext<Jobs[Name], Name>
+      : never;
+  }[keyof Jobs];
+
+/** `Name`, unless the function's second parameter is for something else than a context. */
+export type TakesContext<Job, Name> = Job extends (input: any, context: infer Context) => any
+  ? unknown extends Context ? Name
+  : NonNullable<Context> extends Partial<WorkContext | JobContext<any> | TaskContext> & object
+    ? Name
+  : never
+  : never;
 
 /** What a job takes. */
 export type JobInput<Job> = Job extends (...args: infer Args) => any
@@ -29,7 +41,7 @@ export interface WorkContext {
   readonly jobId: string;
   /** What a WebSocket handler's `authenticate` gave for the submitter, if it came that way. */
   readonly identity: unknown;
-  /** Aborts when the job is cancelled or over. Work that goes on after that is killed. */
+  /** Aborts when the job is cancelled. Work that then goes on for too long is killed. */
   readonly signal: AbortSignal;
   /** Summed over the job and its tasks, and sent with the job's result. */
   readonly counters: Counters;

@@ -1,23 +1,21 @@
 import type { ConfigSource } from "../conf/config_provider.ts";
 import { JobConf } from "../conf/job_conf.ts";
-import { secretOf } from "../conf/security.ts";
 import { classesOf } from "../protocol/job/classes.ts";
 import { Kryo, type KryoObject } from "../protocol/job/kryo.ts";
 import { encodeValue } from "../protocol/value/encode.ts";
-import type { Address } from "../transport/carriers/address.ts";
+import { type Address, urlOf } from "../transport/carriers/address.ts";
 import type { DialOptions } from "../transport/carriers/dial.ts";
 import { ConnectionError, RpcError } from "../transport/errors.ts";
 import { type ErrorListener, guarded } from "../transport/failures.ts";
 import { ignore, type WaitOptions, within } from "../transport/waiting.ts";
 import { ClientProtocol, decodeResult, URGENT } from "./client_protocol.ts";
-import type { DriverOptions } from "./driver/driver_options.ts";
 import { toJobError } from "./job_error.ts";
 import type { JobHandle } from "./job_handle.ts";
-import { dialJobPeer } from "./job_handshake.ts";
+import { dialJobPeer, jobSecurity } from "./job_handshake.ts";
 import type { JobRpc, JobRpcOptions } from "./job_rpc.ts";
 import type { AnyJobs, JobArguments, JobName, JobOutput } from "./job_types.ts";
 import type { Launched } from "./launch/call_back.ts";
-import { launchEmbeddedDriver } from "./launch/embedded_driver.ts";
+import { type EmbeddedDriverOptions, launchEmbeddedDriver } from "./launch/embedded_driver.ts";
 import { type HiveDriverOptions, launchHiveDriver } from "./launch/hive_driver.ts";
 
 /** What every way of getting a client takes. */
@@ -30,6 +28,8 @@ export interface ClientOptions extends WaitOptions {
 export interface ConnectOptions extends ClientOptions, DialOptions {
   /** The driver's secret, if it has one and `conf` does not give it. */
   secret?: string;
+  /** Who we are, to a driver that has a secret for each application. */
+  appId?: string;
   /** Settings, under Hive's keys. */
   conf?: ConfigSource;
   /** The classes that the driver speaks. The default is `hive3`. */
@@ -56,7 +56,9 @@ export class SparkClient<Jobs = AnyJobs> implements AsyncDisposable {
   #isClosing = false;
 
   /** Launches a driver of its own as a child process, which ends with this client. Deno only. */
-  static start<Jobs = AnyJobs>(options: DriverOptions & ClientOptions): Promise<SparkClient<Jobs>> {
+  static start<Jobs = AnyJobs>(
+    options: EmbeddedDriverOptions & ClientOptions,
+  ): Promise<SparkClient<Jobs>> {
     return SparkClient.#open(options, "hive3", (link) => launchEmbeddedDriver(options, link));
   }
 
@@ -71,13 +73,15 @@ export class SparkClient<Jobs = AnyJobs> implements AsyncDisposable {
     options: ConnectOptions = {},
   ): Promise<SparkClient<Jobs>> {
     return SparkClient.#open(options, options.dialect ?? "hive3", async (link) => {
-      const secret = options.secret ?? secretOf(link.conf) ?? "";
-      return {
-        rpc: await dialJobPeer(address, { clientId: crypto.randomUUID(), secret }, {
-          ...link,
-          token: options.token,
-        }),
-      };
+      const security = jobSecurity(
+        link.conf,
+        options.secret || undefined,
+        urlOf(address)?.protocol === "wss:",
+      );
+      const clientId = options.appId ?? crypto.randomUUID();
+      const credentials = { clientId, secret: await security.secretFor(clientId) ?? "" };
+      const route = { token: options.token, tls: security.tls };
+      return { rpc: await dialJobPeer(address, credentials, { ...link, ...route }) };
     });
   }
 

@@ -24,8 +24,8 @@ export class ByteReader {
   reset(bytes: Uint8Array, start = 0, end: number = bytes.length): this {
     if (bytes !== this.#bytes) {
       this.#bytes = bytes;
-      this.#buffer = bytes.buffer as ArrayBuffer;
-      this.#view = new DataView(this.#buffer);
+      const buffer = bytes.buffer as ArrayBuffer;
+      if (buffer !== this.#buffer) this.#view = new DataView(this.#buffer = buffer);
       this.#base = bytes.byteOffset;
     }
     this.#position = this.#base + start;

@@ -1,4 +1,5 @@
 import type { Bytes } from "./byte_reader.ts";
+import { foreignError } from "./prefix.ts";
 import { ProtocolError } from "./protocol_error.ts";
 
 /** How a wire format marks off its frames. */
@@ -59,7 +60,9 @@ export class FrameDecoder {
   /** Throws if the input stopped inside a frame or a raw body. */
   end(): void {
     if (this.#filled > 0) {
-      throw new ProtocolError(`The input ended ${this.#filled} bytes into a frame`);
+      // A TLS alert is shorter than a prefix of Spark's.
+      throw foreignError(this.#partial!.subarray(0, 4)) ??
+        new ProtocolError(`The input ended ${this.#filled} bytes into a frame`);
     }
     if (this.#rawBytes > 0) {
       throw new ProtocolError(`The input ended ${this.#rawBytes} bytes short of a stream's end`);

@@ -7,12 +7,16 @@ export function badPrefix(
   min: number,
   max: number,
 ): ProtocolError {
+  return foreignError(prefix) ??
+    new ProtocolError(
+      `Cannot read a frame of ${length} bytes: the size must be from ${min} to ${max}`,
+    );
+}
+
+/** The error for the start of a frame that belongs to a protocol that we know. */
+export function foreignError(prefix: Uint8Array): ProtocolError | undefined {
   const foreign = foreignProtocol(prefix);
-  return new ProtocolError(
-    foreign
-      ? `The peer seems to speak ${foreign}, which this port does not`
-      : `Cannot read a frame of ${length} bytes: the size must be from ${min} to ${max}`,
-  );
+  if (foreign) return new ProtocolError(`The peer seems to speak ${foreign}, and we do not here`);
 }
 
 function foreignProtocol(prefix: Uint8Array): string | undefined {

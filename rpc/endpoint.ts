@@ -4,6 +4,7 @@ import { inContext } from "./call_context.ts";
 import type { CallContext, EndpointOptions, StandardSchema } from "./types.ts";
 
 type Method = (...args: unknown[]) => unknown;
+type Checked = Awaited<ReturnType<StandardSchema["~standard"]["validate"]>>;
 
 /** A user's object, with the methods that peers may call, and the rules for calling them. */
 export class Endpoint {
@@ -48,11 +49,8 @@ export class Endpoint {
       const message = `Endpoint ${call.endpoint} has no method ${call.method.slice(0, 200)}`;
       throw new RpcError(message, { code: "not_found" });
     }
-    const schemas = this.#schemas.get(call.method);
-    const isDirect = !this.#turn && !schemas && !this.options.serial;
-    const result = isDirect
-      ? this.#run(call, method, args)
-      : this.#runInTurn(call, method, args, schemas);
+    const run = () => this.#run(call, method, args);
+    const result = this.#turn || this.options.serial ? this.#inTurn(call, run) : run();
     if (!isThenable(result)) return result;
     this.#running++;
     return Promise.resolve(result).finally(() => --this.#running === 0 && this.#onIdle?.());
@@ -66,20 +64,17 @@ export class Endpoint {
 
   #run(call: CallContext, method: Method, args: unknown[]): unknown {
     if (this.#startFailure) throw this.#startFailure;
-    return inContext(call, () => method.apply(this.#target, args));
+    const schemas = this.#schemas.get(call.method);
+    const apply = (args: unknown[]) => inContext(call, () => method.apply(this.#target, args));
+    if (!schemas) return apply(args);
+    // Awaited only if it must be, so that a checked call does not fall behind later ones.
+    const results = schemas.map((schema, index) => schema["~standard"].validate(args[index]));
+    if (!results.some(isThenable)) return apply((results as Checked[]).map(outputOf));
+    return Promise.all(results).then((results) => apply(results.map(outputOf)));
   }
 
-  #runInTurn(
-    call: CallContext,
-    method: Method,
-    args: unknown[],
-    schemas?: readonly StandardSchema[],
-  ): Promise<unknown> {
-    const result = Promise.resolve(this.#turn).then(async () => {
-      const checked = schemas ? await validate(schemas, args) : args;
-      call.signal.throwIfAborted();
-      return this.#run(call, method, checked);
-    });
+  #inTurn(call: CallContext, run: () => unknown): Promise<unknown> {
+    const result = Promise.resolve(this.#turn).then(() => (call.signal.throwIfAborted(), run()));
     if (this.options.serial) this.#turn = result.then(ignore, ignore);
     return result;
   }
@@ -103,19 +98,13 @@ function isBuiltIn(prototype: object): boolean {
   return name !== undefined && Reflect.get(globalThis, name)?.prototype === prototype;
 }
 
-async function validate(schemas: readonly StandardSchema[], args: unknown[]): Promise<unknown[]> {
-  const checked: unknown[] = [];
-  for (const [index, schema] of schemas.entries()) {
-    const { value, issues } = await schema["~standard"].validate(args[index]);
-    checked.push(value);
-    if (!issues) continue;
-    const data = issues.slice(0, 100).map(({ message, path = [] }) => ({
-      message,
-      path: [index, ...path.map((step) => typeof step === "object" ? step.key : step)]
-        .map((step) => typeof step === "number" ? step : String(step)),
-    }));
-    const first = data.length > 0 ? `${data[0].path.join(".")}: ${data[0].message}` : index;
-    throw new RpcError(`Invalid argument ${first}`, { code: "invalid_argument", data });
-  }
-  return checked;
+function outputOf({ value, issues }: Checked, index: number): unknown {
+  if (!issues) return value;
+  const data = issues.slice(0, 100).map(({ message, path = [] }) => ({
+    message,
+    path: [index, ...path.map((step) => typeof step === "object" ? step.key : step)]
+      .map((step) => typeof step === "number" ? step : String(step)),
+  }));
+  const first = data.length > 0 ? `${data[0].path.join(".")}: ${data[0].message}` : index;
+  throw new RpcError(`Invalid argument ${first}`, { code: "invalid_argument", data });
 }

@@ -12,7 +12,7 @@ import { StreamConsumer } from "./stream_consumer.ts";
 import { StreamProducer } from "./stream_producer.ts";
 import type { CallContext, Peer } from "./types.ts";
 
-const MAX_OPEN_CALLS = 16_384;
+const MAX_OPEN_CALLS = 32_768;
 
 /** A call from the peer. What few methods need is made only when asked for. */
 export class IncomingCall implements CallContext {

@@ -128,13 +128,11 @@ export class OutgoingCalls {
     const consumer = new StreamConsumer({
       grant: (credit) => this.#channel.signal(Typed.CREDIT, id, Typed.RESULT_SLOT, credit),
       leave: () => this.#cancel(id, undefined),
+      signal,
     });
     open.consumers.set(Typed.RESULT_SLOT, consumer);
     this.#open.set(id, open);
-    const abort = () => {
-      consumer.abort(signal!.reason);
-      this.#cancel(id, signal!.reason);
-    };
+    const abort = () => this.#cancel(id, signal!.reason);
     signal?.addEventListener("abort", abort);
     open.unlisten = () => signal?.removeEventListener("abort", abort);
     if (signal?.aborted) abort();

@@ -5,13 +5,13 @@ import type { Address } from "../transport/carriers/address.ts";
 import type { DialOptions } from "../transport/carriers/dial.ts";
 import { RpcError } from "../transport/errors.ts";
 import type { TransportClient } from "../transport/transport_client.ts";
-import { TransportContext } from "../transport/transport_context.ts";
+import { type SecurityOptions, TransportContext } from "../transport/transport_context.ts";
 import { ignore, within } from "../transport/waiting.ts";
 import { notFound, VERIFIER } from "./dispatcher.ts";
 import { SparkMessenger } from "./spark_messages.ts";
 
 /** Options of {@linkcode probe}. */
-export interface ProbeOptions extends DialOptions {
+export interface ProbeOptions extends DialOptions, SecurityOptions {
   /** An endpoint that must exist, such as `Master`. */
   endpoint?: string;
   /** Settings, under Spark's keys. */
@@ -28,9 +28,11 @@ const SHUFFLE_ANSWER = 11;
 /** Resolves if a Spark process, of any version, answers at `address`, and else rejects with why. */
 export function probe(address: Address, options: ProbeOptions = {}): Promise<ProbeResult> {
   return within("The probe", options, async (signal) => {
-    const { endpoint, token } = options;
+    const { endpoint, token, secret, appId } = options;
     const context = new TransportContext(new RpcConf(options.conf).transport, {}, {
       onError: ignore,
+      secret,
+      appId,
     });
     const client = await context.createClient(address, { token, signal });
     try {

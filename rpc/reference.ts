@@ -1,4 +1,4 @@
-import type { RpcConf } from "../conf/rpc_conf.ts";
+import type { CallSettings } from "../conf/rpc_conf.ts";
 import { ignore } from "../transport/waiting.ts";
 import { prepareCall } from "./outgoing_calls.ts";
 import type { Route } from "./route.ts";
@@ -9,7 +9,7 @@ import type { CallOptions, Interceptor, Remote } from "./types.ts";
 export interface Target {
   readonly route: Route;
   readonly name: string;
-  readonly conf: RpcConf;
+  readonly conf: CallSettings;
   readonly intercept: Interceptor | undefined;
   readonly options: CallOptions;
 }

@@ -1,4 +1,4 @@
-import type { RpcConf } from "../conf/rpc_conf.ts";
+import type { CallSettings } from "../conf/rpc_conf.ts";
 import { ByteReader, type Bytes } from "../protocol/byte_reader.ts";
 import * as Typed from "../protocol/typed/messages.ts";
 import { readValue } from "../protocol/value/decode.ts";
@@ -22,7 +22,7 @@ export class Session {
   readonly peer: Peer;
   readonly spark: SparkMessenger;
 
-  readonly #conf: RpcConf;
+  readonly #conf: CallSettings;
   readonly #dispatcher: Dispatcher;
   readonly #channel: Channel;
   readonly #incoming: IncomingCalls;
@@ -31,7 +31,7 @@ export class Session {
   #isTyped = false;
   #lostWith: ConnectionError | undefined;
 
-  constructor(readonly client: TransportClient, conf: RpcConf, dispatcher: Dispatcher) {
+  constructor(readonly client: TransportClient, conf: CallSettings, dispatcher: Dispatcher) {
     let route: Route | undefined;
     this.peer = {
       identity: client.identity,

@@ -6,6 +6,8 @@ export interface ConsumerEvents {
   grant(credit: number): void;
   /** The reader has left before the end. */
   leave(): void;
+  /** Ends the stream, even when all of it has arrived. */
+  readonly signal?: AbortSignal;
 }
 
 /** How far a producer may run ahead. It starts small, and grows while the reader keeps up. */
@@ -55,14 +57,12 @@ export class StreamConsumer {
     this.#wake();
   }
 
-  /** Like {@linkcode end}, but drops what has arrived. */
-  abort(error: unknown): void {
-    if (this.#ending) return;
-    this.#batches = new Queue();
-    this.end({ error });
-  }
-
   next(): Promise<IteratorResult<unknown>> {
+    const { signal } = this.#events;
+    if (signal?.aborted && !this.#batches.isEmpty) {
+      this.#batches = new Queue();
+      this.#ending = { error: signal.reason };
+    }
     const batch = this.#batches.first;
     if (batch) {
       const value = batch.items[this.#index++];

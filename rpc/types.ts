@@ -46,7 +46,7 @@ export interface CallContext {
   readonly endpoint: string;
   readonly method: string;
   readonly metadata: Record<string, unknown>;
-  /** Aborts when the caller gives up, leaves its loop, or is gone. */
+  /** Aborts when the caller gives up, leaves its loop, or is gone. Not for `send`. */
   readonly signal: AbortSignal;
   /** The same as `peer.identity`. */
   readonly identity: unknown;

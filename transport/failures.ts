@@ -5,6 +5,7 @@
 //   flintwire-error-v1 {"code":"not_found","data":{"id":7}}
 
 import { ProtocolError } from "../protocol/protocol_error.ts";
+import type { Message } from "../protocol/spark/messages.ts";
 import { AuthenticationError, ConnectionError, RpcError } from "./errors.ts";
 
 const MARKER = "\nflintwire-error-v1 ";
@@ -63,4 +64,11 @@ export function decodeFailure(text: string): RpcError {
   } catch {
     return new RpcError(text); // A JVM quoted one of our failures inside its own.
   }
+}
+
+/** The message that fails a request, if its kind has one. */
+export function failureFor(request: Message, error: string): Message | undefined {
+  if (request.type === "ChunkFetchRequest") return { ...request, type: "ChunkFetchFailure", error };
+  if (request.type === "StreamRequest") return { ...request, type: "StreamFailure", error };
+  if ("requestId" in request) return { type: "RpcFailure", requestId: request.requestId, error };
 }

@@ -1,20 +1,27 @@
+import type { ConfigSource } from "../conf/config_provider.ts";
+import { type Secret, SecurityConf } from "../conf/security_conf.ts";
+import { TransportConf } from "../conf/transport_conf.ts";
+import { clientAuthentication, serverAuthentication, SPARK_USER } from "./auth/spark_auth.ts";
 import { type HostPort, toHostPort } from "./carriers/address.ts";
-import type { Carrier } from "./carriers/carrier.ts";
+import { type Carrier, dropCarrier } from "./carriers/carrier.ts";
 import { dial } from "./carriers/dial.ts";
 import type { WebSocketHandler, WebSocketOptions } from "./carriers/upgrade.ts";
 import { Clients, type Closable } from "./clients.ts";
-import { type ErrorListener, logError } from "./failures.ts";
+import { type ErrorListener, guarded } from "./failures.ts";
+import { runBootstraps } from "./handshake.ts";
 import { Alarm, ignore } from "./waiting.ts";
 
 /** Options of {@linkcode Gateway}. */
 export interface GatewayOptions extends WebSocketOptions {
   /** The one peer that every connection leads to. */
   to: HostPort | string | URL;
+  /** Settings. With a secret it authenticates to the peer, for clients that have proved themselves. */
+  conf?: ConfigSource;
+  /** In place of the environment's or the settings' secret. */
+  secret?: Secret;
   /** Hears of dials that fail. The default logs them. */
   onError?: ErrorListener;
 }
-
-const DIAL_TIMEOUT_MS = 30_000;
 
 /** Once the peer has ended its side, how long a client has to end its own. */
 const LINGER_MS = 10_000;
@@ -27,14 +34,33 @@ export class Gateway implements AsyncDisposable {
 
   constructor(options: GatewayOptions) {
     const peer = toHostPort(options.to);
-    this.#bridges = new Clients(async (client, signal) => {
-      try {
-        return bridge(client, await dial(peer, { signal, timeoutMs: DIAL_TIMEOUT_MS }));
-      } catch (error) {
-        client.readable.cancel(error).catch(ignore);
-        throw error;
-      }
-    }, options.onError ?? logError);
+    const conf = new TransportConf("rpc", options.conf);
+    const security = new SecurityConf(conf, options.secret);
+    this.#bridges = new Clients({
+      onError: guarded(options.onError),
+      needsTls: (isVouchedFor) => security.needsTls(isVouchedFor),
+      async open(carrier, admission) {
+        const { signal, identity } = admission;
+        const steps = identity === undefined && security.isAuthenticated
+          ? [serverAuthentication(security)]
+          : [];
+        const client = await runBootstraps(carrier, steps, admission, conf.authRTTimeoutMs);
+        try {
+          const timeoutMs = conf.connectionCreationTimeoutMs;
+          const appId = steps.length > 0 ? `${client.identity}` : SPARK_USER;
+          const onward = await runBootstraps(
+            await dial(peer, { signal, timeoutMs }, security.tls),
+            security.isAuthenticated ? [clientAuthentication(security, appId)] : [],
+            { signal },
+            conf.authRTTimeoutMs,
+          );
+          return bridge(client.carrier, onward.carrier);
+        } catch (error) {
+          dropCarrier(client.carrier, error);
+          throw error;
+        }
+      },
+    });
     this.fetch = this.#bridges.webSocketHandler(options);
   }
 

@@ -4,9 +4,9 @@ import type { FrameFormat } from "../protocol/frame_decoder.ts";
 import { decodeMessage, encodeMessage } from "../protocol/spark/codec.ts";
 import { sparkFrames } from "../protocol/spark/frames.ts";
 import type { Message, MessageType } from "../protocol/spark/messages.ts";
-import { type Carrier, nameOf } from "./carriers/carrier.ts";
+import { type Carrier, dropCarrier, nameOf } from "./carriers/carrier.ts";
 import { ConnectionError } from "./errors.ts";
-import { ignore, type WaitOptions, within } from "./waiting.ts";
+import { ignore, within } from "./waiting.ts";
 
 /** What a bootstrap leaves for the next one, or for the connection. */
 export interface Bootstrapped {
@@ -14,6 +14,8 @@ export interface Bootstrapped {
   readonly carrier: Carrier;
   /** Who the peer has proved to be. It becomes `client.identity`. */
   readonly identity?: unknown;
+  /** What to check if the connection fails before its first message. */
+  readonly hint?: string;
 }
 
 /** A step that runs on a new connection before any handler does. Throwing closes it. */
@@ -22,15 +24,19 @@ export type Bootstrap = (handshake: Handshake) => Bootstrapped | Promise<Bootstr
 /** A stranger has proved nothing yet, so its frames must be small. */
 export const MAX_HANDSHAKE_FRAME_BYTES = 16 * 1024;
 
+const LAST_WORD_MS = 200;
+
 /** A carrier, one frame at a time, before the codec streams are attached. */
 export class Handshake {
   readonly #carrier: Carrier;
   readonly #reader: ReadableStreamDefaultReader<Uint8Array>;
   readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
+  readonly #onHeard: () => void;
   #unread: Bytes = new Uint8Array(0);
 
   /** `signal` aborts when the handshake's time is up, or its caller has left. */
-  constructor(carrier: Carrier, readonly signal: AbortSignal) {
+  constructor(carrier: Carrier, readonly signal: AbortSignal, onHeard: () => void = ignore) {
+    this.#onHeard = onHeard;
     this.#carrier = carrier;
     this.#reader = carrier.readable.getReader();
     this.#writer = carrier.writable.getWriter();
@@ -61,6 +67,15 @@ export class Handshake {
     return this.#writer.write(bytes);
   }
 
+  /** Says why we hang up, and waits a moment for the peer to, or a reset could overtake that. */
+  async refuse(reason?: Message<MessageType, Uint8Array>): Promise<void> {
+    await within("", { timeoutMs: LAST_WORD_MS }, async () => {
+      if (reason) await this.send(reason);
+      await this.#writer.close();
+      while (!(await this.#reader.read()).done);
+    }).catch(ignore);
+  }
+
   /** Ends the handshake, and gives a carrier that starts with any bytes read ahead. */
   finish(): Carrier {
     const { readable, writable, remoteAddress } = this.#carrier;
@@ -83,47 +98,69 @@ export class Handshake {
 
   /** Drops the carrier, whether or not the handshake has finished. */
   abort(reason: unknown): void {
-    for (const input of [this.#reader, this.#carrier.readable]) input.cancel(reason).catch(ignore);
-    for (const output of [this.#writer, this.#carrier.writable]) output.abort(reason).catch(ignore);
+    this.#reader.cancel(reason).catch(ignore);
+    this.#writer.abort(reason).catch(ignore);
+    dropCarrier(this.#carrier, reason);
   }
 
   async #fill(size: number): Promise<void> {
     while (this.#unread.length < size) {
       const { value } = await this.#reader.read();
       if (!value) throw new ConnectionError(`${nameOf(this.#carrier)} hung up in the handshake`);
+      this.#onHeard();
       this.#unread = concat([this.#unread, value]);
     }
   }
+}
+
+/** The circumstances of a new connection. */
+export interface Admission {
+  /** Aborts when nobody wants the connection any more. */
+  readonly signal?: AbortSignal;
+  /** Who the peer is, if that is known beforehand. */
+  readonly identity?: unknown;
+  /** Called when bytes come from the peer. */
+  onHeard?(): void;
 }
 
 /** Runs bootstraps in order. If one fails or time runs out, the carrier is dropped. */
 export async function runBootstraps(
   carrier: Carrier,
   bootstraps: readonly Bootstrap[],
-  options: WaitOptions,
+  { signal, identity, onHeard }: Admission,
+  timeoutMs: number,
 ): Promise<Bootstrapped> {
-  if (bootstraps.length === 0) return { carrier };
+  let result: Bootstrapped = { carrier, identity };
   let handshake: Handshake | undefined;
+  if (bootstraps.length === 0 && !carrier.ready) return result;
   try {
-    return await within(`The handshake with ${nameOf(carrier)}`, options, async (signal) => {
-      let result: Bootstrapped = { carrier };
-      for (const bootstrap of bootstraps) {
-        handshake = new Handshake(result.carrier, signal);
-        const next = await bootstrap(handshake);
-        signal.throwIfAborted();
-        result = {
-          carrier: { remoteAddress: carrier.remoteAddress, ...streamsOf(next.carrier) },
-          identity: next.identity ?? result.identity,
-        };
-      }
-      return result;
-    });
+    return await within(
+      `The handshake with ${nameOf(carrier)}`,
+      { signal, timeoutMs },
+      async (signal) => {
+        await carrier.ready?.(onHeard);
+        for (const bootstrap of bootstraps) {
+          signal.throwIfAborted();
+          const next = await bootstrap(handshake = new Handshake(result.carrier, signal, onHeard));
+          const { readable, writable } = next.carrier;
+          result = {
+            carrier: {
+              readable,
+              writable,
+              remoteAddress: carrier.remoteAddress,
+              hasNagle: carrier.hasNagle,
+            },
+            identity: identity ?? next.identity ?? result.identity,
+            hint: next.hint ?? result.hint,
+          };
+        }
+        if (signal.aborted) dropCarrier(result.carrier, signal.reason);
+        return result;
+      },
+    );
   } catch (error) {
-    (handshake ?? new Handshake(carrier, AbortSignal.abort())).abort(error);
+    if (handshake) handshake.abort(error);
+    else dropCarrier(carrier, error);
     throw error;
   }
-}
-
-function streamsOf({ readable, writable }: Carrier): Carrier {
-  return { readable, writable };
 }

@@ -2,13 +2,13 @@ import type { TransportConf } from "../conf/transport_conf.ts";
 import type { Inbound, Message, Outbound } from "../protocol/spark/messages.ts";
 import type { Connection } from "./connection/connection.ts";
 import type { Responder } from "./connection/inbox.ts";
-import { BODY_BUFFER_BYTES } from "./connection/limits.ts";
+import { BODY_BUFFER_BYTES, type Limits } from "./connection/limits.ts";
 import type { RawBody } from "./connection/raw_body.ts";
 import { ConnectionError, RpcError } from "./errors.ts";
-import { encodeFailure, type ErrorListener, toPublicError } from "./failures.ts";
+import { encodeFailure, type ErrorListener, failureFor, toPublicError } from "./failures.ts";
 import { checkBody } from "./payload.ts";
 import type { RpcHandler } from "./rpc_handler.ts";
-import { StreamResponder } from "./stream_responder.ts";
+import type { Fail, StreamResponder } from "./stream_responder.ts";
 import type { TransportClient } from "./transport_client.ts";
 import { ignore, isThenable } from "./waiting.ts";
 
@@ -18,9 +18,17 @@ type Request = Message<Simple | "ChunkFetchRequest" | "StreamRequest"> | Upload;
 
 /** What every connection of a context shares. */
 export interface Services {
-  readonly conf: TransportConf;
+  readonly conf: Pick<TransportConf, "connectionTimeoutMs" | "maxFrameBytes">;
   readonly handler: RpcHandler;
   readonly onError: ErrorListener;
+  readonly closeIdle: boolean;
+  readonly limits: Limits;
+  /** Left out by a client that serves no streams, which keeps that code out of its bundle. */
+  serveStreams?(
+    connection: Connection<Inbound, Outbound>,
+    client: TransportClient,
+    fail: Fail,
+  ): StreamResponder;
 }
 
 const EMPTY = /* @__PURE__ */ new Uint8Array(0);
@@ -33,13 +41,13 @@ export class RequestHandler implements Responder<Request> {
   readonly #connection: Connection<Inbound, Outbound>;
   readonly #client: TransportClient;
   readonly #services: Services;
-  readonly #streams: StreamResponder;
+  readonly #streams: StreamResponder | undefined;
 
   constructor(connection: Connection<Inbound, Outbound>, client: TransportClient, of: Services) {
     this.#connection = connection;
     this.#client = client;
     this.#services = of;
-    this.#streams = new StreamResponder(connection, client, of, (r, error) => this.#fail(r, error));
+    this.#streams = of.serveStreams?.(connection, client, (r, error) => this.#fail(r, error));
   }
 
   accept(message: Message<Request["type"]>): void {
@@ -71,8 +79,9 @@ export class RequestHandler implements Responder<Request> {
     const isStream = request.type === "StreamRequest";
     if (request.type === "OneWayMessage" || (isStream && this.#connection.hasBacklog)) return false;
     const error = new RpcError(`Request refused: ${reason}`, { code: "unavailable" });
-    if (isStream) this.#connection.accept(this.#streams.refuser(error), request, sizeOf(request));
-    else this.#fail(request, error);
+    if (isStream && this.#streams) {
+      this.#connection.accept(this.#streams.refuser(error), request, sizeOf(request));
+    } else this.#fail(request, error);
     return true;
   }
 
@@ -96,6 +105,7 @@ export class RequestHandler implements Responder<Request> {
       case "MergedBlockMetaRequest":
         return this.#serveMergedBlockMeta(request);
       default:
+        if (!this.#streams) throw unsupported("stream requests");
         return this.#streams.serve(request);
     }
   }
@@ -133,12 +143,7 @@ export class RequestHandler implements Responder<Request> {
     if (request.type === "UploadStream") request.data.discard(thrown);
     const error = this.#describe(thrown);
     const echoed = request.type === "StreamRequest" ? request.streamId.length : 0;
-    const failure: Outbound = request.type === "ChunkFetchRequest"
-      ? { ...request, type: "ChunkFetchFailure", error }
-      : request.type === "StreamRequest"
-      ? { ...request, type: "StreamFailure", error }
-      : { type: "RpcFailure", requestId: request.requestId, error };
-    this.#connection.reply(failure, error.length + echoed);
+    this.#connection.reply(failureFor(request, error)!, error.length + echoed);
   }
 
   #describe(thrown: unknown): string {

@@ -1,11 +1,10 @@
 import { formatHostPort } from "./carriers/address.ts";
 import { type ListenerSettings, TcpListener } from "./carriers/listener.ts";
 import type { WebSocketHandler, WebSocketOptions } from "./carriers/upgrade.ts";
-import { Clients, type Closable, type Open } from "./clients.ts";
-import type { ErrorListener } from "./failures.ts";
+import { Clients, type Closable, type Gate } from "./clients.ts";
 import type { WaitOptions } from "./waiting.ts";
 
-type Settings = Omit<ListenerSettings, "onCarrier" | "onError"> & { onError: ErrorListener };
+type Settings = Omit<ListenerSettings, "onCarrier" | "onError">;
 
 /** A TCP listener and the connections that it has accepted. */
 export class Server<Client extends Closable> implements AsyncDisposable {
@@ -13,12 +12,11 @@ export class Server<Client extends Closable> implements AsyncDisposable {
   readonly #clients: Clients<Client>;
 
   /** @internal */
-  constructor(settings: Settings, open: Open<Client>) {
-    const { onError } = settings;
-    this.#clients = new Clients(open, onError);
+  constructor(settings: Settings, gate: Gate<Client>) {
+    this.#clients = new Clients(gate);
     this.#listener = new TcpListener({
       ...settings,
-      onError: (error) => onError(error, { address: formatHostPort(this) }),
+      onError: (error) => gate.onError(error, { address: formatHostPort(this) }),
       onCarrier: (carrier) => this.#clients.accept(carrier),
     });
   }

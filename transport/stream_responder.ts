@@ -1,16 +1,25 @@
+import type { TransportConf } from "../conf/transport_conf.ts";
 import { MAX_LONG } from "../conf/units.ts";
 import type { Inbound, Message, Outbound } from "../protocol/spark/messages.ts";
 import type { Connection } from "./connection/connection.ts";
 import type { Responder } from "./connection/inbox.ts";
 import { RpcError } from "./errors.ts";
 import { checkFrameSize, closeSource, type Payload, toSource } from "./payload.ts";
-import type { Services } from "./request_handler.ts";
+import type { RpcHandler } from "./rpc_handler.ts";
 import { isChunkId, StreamManager } from "./stream_manager.ts";
 import type { TransportClient } from "./transport_client.ts";
 import { delay, isThenable } from "./waiting.ts";
 
 type ChunkRequest = Message<"ChunkFetchRequest">;
 type Request = ChunkRequest | Message<"StreamRequest">;
+
+/** Answers a request with what its caller may see of an error. */
+export type Fail = (request: Request, error: unknown) => void;
+
+interface Services {
+  readonly conf: TransportConf;
+  readonly handler: RpcHandler;
+}
 
 /** What an unread source counts as among unsent replies. It may hold a descriptor. */
 const SOURCE_COST = 64 * 1024;
@@ -24,7 +33,7 @@ export class StreamResponder {
   readonly #connection: Connection<Inbound, Outbound>;
   readonly #client: TransportClient;
   readonly #services: Services;
-  readonly #fail: (request: Request, error: unknown) => void;
+  readonly #fail: Fail;
   #ownManager: StreamManager | undefined;
   /** The end of the line of requests that must take turns. */
   #last: Promise<void> | undefined;
@@ -32,8 +41,8 @@ export class StreamResponder {
   constructor(
     connection: Connection<Inbound, Outbound>,
     client: TransportClient,
+    fail: Fail,
     services: Services,
-    fail: (request: Request, error: unknown) => void,
   ) {
     this.#connection = connection;
     this.#client = client;

@@ -35,13 +35,13 @@ export class TransportClient implements AsyncDisposable {
   #lastId = 0;
 
   /** @internal */
-  constructor({ carrier, identity }: Bootstrapped, services: Services, closeIdle: boolean) {
-    const { conf, handler, onError } = services;
+  constructor({ carrier, identity, hint }: Bootstrapped, services: Services) {
+    const { conf, handler, onError, closeIdle, limits } = services;
     const connection = this.#connection = new Connection(carrier, {
       frames: sparkFrames(conf.maxFrameBytes),
       decoder: new MessageDecoderStream(),
       encoder: new MessageEncoderStream(),
-    }, { idleTimeoutMs: conf.connectionTimeoutMs, closeIdle });
+    }, { idleTimeoutMs: conf.connectionTimeoutMs, closeIdle, limits, hint });
     const responses = this.#responses = new ResponseHandler(connection);
     const requests = new RequestHandler(connection, this, services);
     this.identity = identity;

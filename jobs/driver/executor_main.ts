@@ -10,22 +10,29 @@ import { RpcError } from "../../transport/errors.ts";
 import { decodeFailure } from "../../transport/failures.ts";
 import { ignore } from "../../transport/waiting.ts";
 import { Counters } from "../counters.ts";
-import { describeJobError, toJobError } from "../job_error.ts";
+import { describeJobError, JobError, toJobError } from "../job_error.ts";
 import type { JobRpc } from "../job_rpc.ts";
 import type { JobContext, TaskContext } from "../job_types.ts";
 import { readGreeting } from "../launch/deno_child.ts";
-import { executorKryo, type Resources, type Unit, type UnitResult } from "./executor_protocol.ts";
+import {
+  digestOf,
+  executorKryo,
+  type Resources,
+  type Unit,
+  type UnitResult,
+} from "./executor_protocol.ts";
 
 type Work = (input: unknown, context: JobContext | TaskContext) => unknown;
 
 /** A job's busy loop would keep this thread from noticing that the driver is gone. */
 const WATCHDOG = `
   while (await Deno.stdin.read(new Uint8Array(1)) !== null);
-  Deno.kill(Deno.pid, "SIGKILL");`;
+  try { Deno.kill(-Deno.pid, "SIGKILL"); } catch { Deno.kill(Deno.pid, "SIGKILL"); }`;
 
 class ExecutorRuntime {
   readonly #parallelism: number;
   readonly #running = new Set<AbortController>();
+  readonly #loaded = new Set<string>();
   #exports = new Map<string, Work>();
   #files: Resources["files"] = new Map();
 
@@ -36,10 +43,14 @@ class ExecutorRuntime {
   /** Gives the names of the jobs. */
   async load({ modules, files }: Resources): Promise<string[]> {
     const exports = new Map<string, Work>();
-    for (const url of modules) {
+    for (const [url, digest] of modules) {
       const module = await import(url).catch((cause) => {
         throw decodeFailure(`Cannot load ${url}: ${describeJobError(cause)}`);
       });
+      if (digest && !this.#loaded.has(url) && digest !== await digestOf(url)) {
+        throw new RpcError(`${url} has changed since the driver loaded it; restart the driver`);
+      }
+      this.#loaded.add(url);
       for (const [name, value] of Object.entries(module)) {
         if (typeof value !== "function") continue;
         if ((exports.get(name) ?? value) !== value) {
@@ -70,7 +81,7 @@ class ExecutorRuntime {
       rpc.sizeOf({ $: "UnitResult", ...result });
       return result;
     } catch (error) {
-      return { error: describeJobError(error), counters: counted() };
+      return { error: describeJobError(ownCode(error)), counters: counted() };
     } finally {
       this.#running.delete(controller);
     }
@@ -105,6 +116,13 @@ class ExecutorRuntime {
     };
     return { ...shared, parallelism: this.#parallelism, map };
   }
+}
+
+/** The driver's `timeout` promises that a job has not run, so a job may not claim it. */
+function ownCode(error: unknown): unknown {
+  if (!(error instanceof RpcError || error instanceof JobError)) return error;
+  const isReserved = error.code === "timeout" || error.code === "cancelled";
+  return isReserved ? Object.assign(error, { code: `job_${error.code}` }) : error;
 }
 
 async function runTasks(
@@ -149,6 +167,4 @@ if (import.meta.main) {
   };
   addEventListener("error", (event) => crash(event, event.error));
   addEventListener("unhandledrejection", (event) => crash(event, event.reason));
-  await rpc.closed;
-  Deno.exit(0);
 }

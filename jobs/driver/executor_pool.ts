@@ -3,12 +3,12 @@ import { RpcError } from "../../transport/errors.ts";
 import { ignore } from "../../transport/waiting.ts";
 import type { JobDispatcher } from "../job_rpc.ts";
 import { Executor, type ExecutorSpec } from "./executor.ts";
-import { executorKryo, type Resources } from "./executor_protocol.ts";
+import { digestOf, executorKryo, type Resources } from "./executor_protocol.ts";
 
 /** Executor processes, started when first needed, and what they are all to have loaded. */
 export class ExecutorPool {
   /** Replaced, never changed, so that an executor can tell whether it is up to date. */
-  resources: Resources = { modules: [], files: new Map() };
+  resources: Resources = { modules: new Map(), files: new Map() };
 
   readonly #spec: ExecutorSpec;
   readonly #alive = new Set<Executor>();
@@ -51,8 +51,9 @@ export class ExecutorPool {
   /** Tries the module in a fresh process first, so that a broken one harms no job. */
   addModule(url: string): Promise<void> {
     const added = this.#loading.then(async () => {
-      if (this.resources.modules.includes(url) || this.#isClosed) return;
-      const modules = [...this.resources.modules, url];
+      if (this.resources.modules.has(url)) return;
+      const modules = new Map(this.resources.modules).set(url, await digestOf(url));
+      if (this.#isClosed) return;
       const trial = { ...this.resources, modules };
       const executor = this.#spawn();
       this.#names = new Set(await executor.load(trial));

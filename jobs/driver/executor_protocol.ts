@@ -6,7 +6,8 @@ import { Kryo } from "../../protocol/job/kryo.ts";
 
 /** The modules and files that an executor is to know. */
 export interface Resources {
-  readonly modules: readonly string[];
+  /** By URL, with a digest of what the first executor loaded, if it could be read. */
+  readonly modules: ReadonlyMap<string, string | undefined>;
   readonly files: ReadonlyMap<string, string>;
 }
 
@@ -51,4 +52,10 @@ export function executorKryo(): Kryo {
       Task: { jobId: "String", stageId: "int", partition: "int", input: "[B" },
     }),
   });
+}
+
+/** Tells the versions of a local module apart, so that no job runs on a mix of them. */
+export async function digestOf(url: string): Promise<string | undefined> {
+  const text = url.startsWith("file:") && await Deno.readFile(new URL(url)).catch(() => undefined);
+  return text ? new Uint8Array(await crypto.subtle.digest("SHA-256", text)).toHex() : undefined;
 }

@@ -7,6 +7,7 @@ import { ignore, type WaitOptions } from "../../transport/waiting.ts";
 import { dialJobPeer } from "../job_handshake.ts";
 import type { JobRpc, JobRpcOptions } from "../job_rpc.ts";
 import { awaitCallBack, type CallBack, type Launched } from "./call_back.ts";
+import { holds } from "./permissions.ts";
 
 /** One of our own entry points, and how to run it. */
 export interface ChildSpec {
@@ -14,6 +15,7 @@ export interface ChildSpec {
   readonly role: "driver" | "executor";
   readonly flags: readonly string[];
   readonly setup: unknown;
+  readonly logToStderr?: boolean;
 }
 
 interface Greeting<Setup> {
@@ -24,16 +26,17 @@ interface Greeting<Setup> {
 
 /** Starts a child, and waits for it to call back over loopback. */
 export function launchChild(
-  { role, flags, setup }: ChildSpec,
+  spec: ChildSpec,
   link: JobRpcOptions & WaitOptions,
 ): Promise<{ rpc: JobRpc; process: Launched }> {
+  const { role, flags, setup } = spec;
   const { maxMessageBytes, serverConnectTimeoutMs } = link.conf;
   // A packed copy of Flintwire has .js files.
   const extension = new URL(import.meta.url).pathname.split(".").at(-1);
   const entry = new URL(`../driver/${role}_main.${extension}`, import.meta.url).href;
   const args = ["run", "--quiet", "--no-prompt", ...flags, entry];
   return awaitCallBack(
-    (callBack) => spawn(role, args, { callBack, maxMessageBytes, setup }),
+    (callBack) => spawn(spec, args, { callBack, maxMessageBytes, setup }),
     { timeoutMs: serverConnectTimeoutMs, ...link, conf: linkConf(maxMessageBytes) },
   );
 }
@@ -43,8 +46,6 @@ export async function readGreeting<Setup>(): Promise<{
   setup: Setup;
   callBack(options: Omit<JobRpcOptions, "conf">): Promise<JobRpc>;
 }> {
-  // Ctrl-C reaches the whole process group, and it is for the parent to decide what it means.
-  Deno.addSignalListener("SIGINT", ignore);
   const pieces: Uint8Array[] = [];
   while (pieces.at(-1)?.at(-1) !== 0x0a) {
     const buffer = new Uint8Array(16 * 1024);
@@ -65,24 +66,41 @@ function linkConf(maxMessageBytes: number): JobConf {
   });
 }
 
-function spawn(role: string, args: string[], greeting: Greeting<unknown>): Launched {
-  const env = { _SPARK_AUTH_SECRET: "" };
-  const child = new Deno.Command(Deno.execPath(), { args, env, stdin: "piped" }).spawn();
+/** The child leads a process group, so that Ctrl-C is its parent's to handle, and so that what a job starts ends with it. */
+function spawn(
+  { role, logToStderr }: ChildSpec,
+  args: string[],
+  greeting: Greeting<unknown>,
+): Launched {
+  const child = new Deno.Command(Deno.execPath(), {
+    args,
+    env: { _SPARK_AUTH_SECRET: "" },
+    detached: true,
+    stdin: "piped",
+    stdout: logToStderr ? "piped" : "inherit",
+  }).spawn();
   const input = child.stdin.getWriter();
+  const logged = logToStderr &&
+    child.stdout.pipeTo(Deno.stderr.writable, { preventClose: true }).catch(ignore);
   input.write(encodeUtf8(`${JSON.stringify(greeting)}\n`)).catch(ignore);
   const exited = child.status.then(async ({ code, signal }) => {
-    await input.close().catch(ignore);
+    if (holds("run")) tryTo(() => Deno.kill(-child.pid, "SIGKILL"));
+    await Promise.all([input.close().catch(ignore), logged]);
     return `The ${role} ${signal ? `was ended by ${signal}` : `exited with code ${code}`}`;
   });
   return {
     exited,
     async kill() {
-      try {
-        child.kill("SIGKILL");
-      } catch {
-        // It has exited already.
-      }
+      tryTo(() => child.kill("SIGKILL"));
       await exited;
     },
   };
+}
+
+function tryTo(kill: () => void): void {
+  try {
+    kill();
+  } catch {
+    // Nothing was left to kill.
+  }
 }

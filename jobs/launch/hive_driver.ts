@@ -1,3 +1,6 @@
+import { toProvider } from "../../conf/config_provider.ts";
+import { cannotHonour, encryptionKey } from "../../conf/security_conf.ts";
+import { isLoopback, LOOPBACK } from "../../transport/carriers/address.ts";
 import { ignore, type WaitOptions } from "../../transport/waiting.ts";
 import type { JobRpc, JobRpcOptions } from "../job_rpc.ts";
 import { awaitCallBack, type Launched } from "./call_back.ts";
@@ -19,6 +22,10 @@ export async function launchHiveDriver(
 ): Promise<{ rpc: JobRpc; process: Launched }> {
   const spark = await resolveSpark(options);
   const { conf } = link;
+  const key = encryptionKey(toProvider(spark.settings));
+  if (key && !isLoopback(conf.serverAddress ?? LOOPBACK)) {
+    throw cannotHonour(key, "Hive's driver cannot encrypt, so it must call back on loopback");
+  }
   // spark-submit drops other keys than Spark's from its file. The driver takes these as arguments.
   const limits = Object.entries({
     "rpc.max.size": conf.maxMessageBytes,

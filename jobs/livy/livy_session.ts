@@ -1,6 +1,6 @@
 import { ConfigError, type ConfigSource, toProvider } from "../../conf/config_provider.ts";
 import type { JobConf } from "../../conf/job_conf.ts";
-import { encryptionKey } from "../../conf/security.ts";
+import { encryptionKey } from "../../conf/security_conf.ts";
 import { type Address, isCarrier } from "../../transport/carriers/address.ts";
 import { isLoopback, LOOPBACK, toHostPort } from "../../transport/carriers/address.ts";
 import { ConnectionError } from "../../transport/errors.ts";

@@ -27,7 +27,9 @@ const SMALL_ROWS = 1000;
 /** A class file's string constants end at 64 KiB. */
 const LITERAL = /.{1,60000}/g;
 
-const BODY = String.raw`
+/** A function, so that a bundle without it can leave it out. */
+const body = (): string =>
+  String.raw`
   import com.fasterxml.jackson.core.JsonGenerator
   import com.fasterxml.jackson.databind.{JsonNode, ObjectMapper}
   import java.time._
@@ -145,8 +147,8 @@ const BODY = String.raw`
     def spill(part: Int): Iterator[Array[Byte]] = {
       val kept = PartitionPruningRDD.create(chunks, _ == part).persist(StorageLevel.DISK_ONLY).localCheckpoint()
       Iterator.from(0, ${
-  FETCH_BYTES / CHUNK_BYTES
-}).map(from => run(kept, Seq(0), slice(from)).head)
+    FETCH_BYTES / CHUNK_BYTES
+  }).map(from => run(kept, Seq(0), slice(from)).head)
         .takeWhile(taken => taken.nonEmpty || { kept.unpersist(false); false }).flatMap(_.iterator)
     }
     var (next, width) = (0, session.sparkContext.defaultParallelism)
@@ -219,7 +221,7 @@ const BODY = String.raw`
 /** The statement that defines the bridge under `name`. */
 export function defineBridge(name: string): string {
   // Livy parses all that it has so far after each line, so blank ones are not free.
-  return `object ${name} {${BODY.replaceAll("\n\n", "\n")}\n}`;
+  return `object ${name} {${body().replaceAll("\n\n", "\n")}\n}`;
 }
 
 /** The statement that gives the bridge a request. */

@@ -15,7 +15,7 @@ export interface Scalar<T = never> {
   write(writer: ByteWriter, value: T): void;
 }
 
-export const SCALARS: Readonly<Record<string, Scalar>> = {
+export const SCALARS: Readonly<Record<string, Scalar>> = /* @__PURE__ */ (() => ({
   int: scalar<number>(0, "Integer", "I", (r, field) => unzigzag(r.varint(field)), writeInt),
   float: scalar<number>(2, "Float", "F", (r, field) => r.f32(field), (w, n) => w.f32(n)),
   boolean: scalar<boolean>(3, "Boolean", "Z", (r, field) => r.u8(field) === 1, (w, b) => w.u8(+b)),
@@ -30,7 +30,7 @@ export const SCALARS: Readonly<Record<string, Scalar>> = {
   short: scalar<number>(6, "Short", "S", (r, field) => r.i16(field), (w, n) => w.i16(n)),
   long: scalar<bigint>(7, "Long", "J", readLong, writeLong),
   double: scalar<number>(8, "Double", "D", (r, field) => r.f64(field), (w, n) => w.f64(n)),
-};
+}))();
 
 function scalar<T>(
   id: number,

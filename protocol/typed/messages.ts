@@ -42,10 +42,9 @@ export interface CallHead {
 
 /** `VALUE`, or the kind of stream that a value is. */
 export function shapeOf(value: unknown): number {
-  if (value instanceof ReadableStream) return READABLE;
-  return typeof value === "object" && value !== null && Symbol.asyncIterator in value
-    ? ITERABLE
-    : VALUE;
+  if (typeof value !== "object" || value === null) return VALUE;
+  if ("getReader" in value && value instanceof ReadableStream) return READABLE;
+  return Symbol.asyncIterator in value ? ITERABLE : VALUE;
 }
 
 export function writeHead(

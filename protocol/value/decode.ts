@@ -5,9 +5,6 @@ import * as Tag from "./tags.ts";
 
 const FIELD = "a value";
 
-/** Engines cap a bigint's size, some of them not far above this. */
-const MAX_BIGINT_BYTES = 128 * 1024;
-
 /** The inverse of `encodeValue`. Bad bytes are a `ProtocolError`, and never pick a prototype. */
 export function decodeValue(bytes: Uint8Array): unknown {
   const reader = new ByteReader().reset(bytes);
@@ -93,7 +90,9 @@ function readCount(reader: ByteReader): number {
 function readBigInt(reader: ByteReader): bigint {
   const isNegative = reader.u8(FIELD) === 1;
   const bytes = reader.bytes(reader.varint(FIELD), FIELD);
-  if (bytes.length > MAX_BIGINT_BYTES) throw new ProtocolError("Cannot read a bigint over 128 KiB");
+  if (bytes.length > Tag.MAX_BIGINT_BYTES) {
+    throw new ProtocolError("Cannot read a bigint over 128 KiB");
+  }
   const magnitude = BigInt(`0x0${bytes.toHex()}`);
   return isNegative ? -magnitude : magnitude;
 }

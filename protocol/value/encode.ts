@@ -103,6 +103,7 @@ function writeNumber(writer: ByteWriter, value: number): void {
 
 function writeBigInt(writer: ByteWriter, value: bigint): void {
   const hex = (value < 0n ? -value : value).toString(16);
+  if (hex.length > 2 * Tag.MAX_BIGINT_BYTES) throw new Refusal("it is a bigint of over 128 KiB");
   writer.u8(Tag.BIGINT);
   writeBytes(writer, value < 0n ? 1 : 0, Uint8Array.fromHex(hex.length % 2 ? `0${hex}` : hex));
 }

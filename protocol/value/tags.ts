@@ -35,3 +35,6 @@ export const MAX_SHORT_ASCII = 63;
 
 /** How deep values may nest. */
 export const MAX_DEPTH = 1000;
+
+/** Engines cap a bigint's size, some of them not far above this. */
+export const MAX_BIGINT_BYTES = 128 * 1024;

@@ -31,7 +31,6 @@ test.process("serve answers call and get, and stops cleanly on a signal", async 
 });
 
 test.process("a bad command line or setting is one line and exit code 2", async () => {
-  const secret = { env: { _SPARK_AUTH_SECRET: "hunter2" } };
   await Promise.all([
     assertFails([], 2, /command is missing/),
     assertFails(["constructor"], 2, /no command constructor/),
@@ -41,7 +40,7 @@ test.process("a bad command line or setting is one line and exit code 2", async 
     assertFails(["serve", "--host", "0.0.0.0"], 2, /--allow-anonymous/),
     assertFails(["serve", "--conf", "spark.network.timeout=soon"], 2, /network.timeout to "soon"/),
     assertFails(["serve", "--conf", "spark.authenticate.secret=hunter2"], 2, /authenticate.secret/),
-    assertFails(["serve"], 2, /_SPARK_AUTH_SECRET/, secret),
+    assertFails(["serve", "--conf", "spark.authenticate=true"], 2, /_SPARK_AUTH_SECRET/),
     assertFails(["call"], 2, /ADDRESS is missing/),
     assertFails(["call", "nowhere", "a"], 2, /spark:\/\/HOST:PORT/),
     assertFails(["get", "spark://127.0.0.1:1"], 2, /name one stream/),

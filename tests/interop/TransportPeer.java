@@ -14,19 +14,14 @@ import org.apache.spark.network.util.*;
 
 /** Spark's own transport, as "serve FILE" or "client FILE PORT". transport_test.ts is its twin. */
 public class TransportPeer extends RpcHandler {
-  static final TransportConf CONF = new TransportConf("rpc", MapConfigProvider.EMPTY);
+  static final TransportConf CONF = Peers.conf(Map.of());
   static File file;
 
   public static void main(String[] args) throws Exception {
     file = new File(args[1]);
     TransportContext context = new TransportContext(CONF, new TransportPeer());
-    if (args[0].equals("serve")) {
-      System.out.println(context.createServer("127.0.0.1", 0, List.of()).getPort());
-      System.in.read();
-      return;
-    }
-    TransportClient client =
-        context.createClientFactory().createClient("127.0.0.1", Integer.parseInt(args[2]));
+    if (args[0].equals("serve")) Peers.serve(context);
+    TransportClient client = Peers.factory(context).createClient("127.0.0.1", Integer.parseInt(args[2]));
     for (Scanner in = new Scanner(System.in, UTF_8); in.hasNext(); ) {
       Answer answer = new Answer();
       request(client, in.next(), in.nextLine().trim(), answer);
@@ -68,9 +63,10 @@ public class TransportPeer extends RpcHandler {
       case "fail" -> throw new IllegalStateException("as asked");
       case "last" -> reply.onSuccess(UTF_8.encode(lastOneWay));
       case "call-back" -> client.sendRpc(UTF_8.encode("called back"), reply);
+      case "who" -> reply.onSuccess(UTF_8.encode("" + client.getClientId()));
       case "open" -> {
         var chunks = List.of(new NioManagedBuffer(UTF_8.encode("")), whole(), whole()).iterator();
-        reply.onSuccess(UTF_8.encode("" + streams.registerStream("", chunks, client.getChannel())));
+        reply.onSuccess(UTF_8.encode("" + streams.registerStream(client.getClientId(), chunks, client.getChannel())));
       }
       default -> reply.onSuccess(ByteBuffer.allocate(body.remaining()).put(body).flip());
     }

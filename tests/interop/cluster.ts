@@ -1,6 +1,6 @@
 import { sleep, tempDir } from "../helpers.ts";
 import { Child } from "../process.ts";
-import { installSpark, JVM_FLAGS } from "./spark.ts";
+import { asProperties, installSpark, JVM_FLAGS } from "./spark.ts";
 
 export function freePort(): number {
   using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
@@ -24,12 +24,12 @@ export async function startCluster(version: string, { conf = {}, hasWorker = tru
   const home = await installSpark(version);
   await using running = new AsyncDisposableStack();
   const { path } = running.use(await tempDir());
-  const settings = Object.entries({ "spark.master.rest.enabled": false, ...conf });
+  const settings = asProperties({ "spark.master.rest.enabled": false, ...conf });
   const start = async (daemon: string, ...args: string[]) => {
     const [port, uiPort] = [freePort(), freePort()];
     const child = running.use(
       new Child("java", [
-        ...["-Xmx512m", ...JVM_FLAGS, ...settings.map(([key, value]) => `-D${key}=${value}`)],
+        ...["-Xmx512m", ...JVM_FLAGS, ...settings],
         ...["-cp", `${home}/jars/*`, `org.apache.spark.deploy.${daemon}`, "--host", "127.0.0.1"],
         ...["--port", `${port}`, "--webui-port", `${uiPort}`, ...args],
       ], { cwd: path, env: { SPARK_HOME: home, SPARK_LOCAL_IP: "127.0.0.1" } }),

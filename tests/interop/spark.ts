@@ -60,10 +60,15 @@ export async function compile(
   return classPath;
 }
 
+export function asProperties(conf: object): string[] {
+  return Object.entries(conf).map(([key, value]) => `-D${key}=${value}`);
+}
+
 /** What Spark's own launcher gives a JVM, as far as the transport needs it. */
 export const JVM_FLAGS = [
   "--add-opens=java.base/java.nio=ALL-UNNAMED",
   "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
+  "-Dio.netty.handler.ssl.defaultEndpointVerificationAlgorithm=NONE",
   "-Dio.netty.tryReflectionSetAccessible=true",
 ];
 

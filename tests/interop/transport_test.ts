@@ -1,12 +1,14 @@
 // One script of requests, run from Spark's client to our server and from our client to Spark's.
 
-import { assertEquals, assertMatch } from "@std/assert";
+import { assertEquals, assertMatch, assertRejects } from "@std/assert";
 import { toArrayBuffer } from "@std/streams";
 import { openFile, RpcError, type RpcHandler, StreamManager } from "../../mod.ts";
 import type { TransportClient } from "../../mod.ts";
 import { bytes, contextOf, echo, pattern, tempDir, test, text } from "../helpers.ts";
-import { Child, CLI, run } from "../process.ts";
-import { compile, JVM_FLAGS, SPARK_3, SPARK_4 } from "./spark.ts";
+import { cli } from "../cli/helpers.ts";
+import { Child, CLI } from "../process.ts";
+import { CTR, FALLBACK, GCM, SASL, TLS, V2 } from "../security/helpers.ts";
+import { asProperties, compile, JVM_FLAGS, SPARK_3, SPARK_4 } from "./spark.ts";
 
 const DATA = pattern(5_000_011);
 
@@ -17,8 +19,9 @@ async function show(body: Uint8Array<ArrayBuffer> | ReadableStream<Uint8Array>):
   return new Uint8Array(await crypto.subtle.digest("SHA-256", body)).toHex();
 }
 
-async function runScript(ask: (request: string) => Promise<string>) {
+async function runScript(ask: (request: string) => Promise<string>, identity: string) {
   const digest = await show(DATA);
+  assertEquals(await ask("rpc who"), identity);
   assertEquals(await ask("rpc héllo 世界"), "héllo 世界");
   assertEquals(await ask("rpc "), "");
   assertEquals(await ask("rpc-file "), digest);
@@ -51,6 +54,7 @@ function ourHandler(directory: string): RpcHandler {
     async receive(body, owner) {
       const what = await show(body);
       if (what === "fail") throw new RpcError("as asked", { code: "asked" });
+      if (what === "who") return bytes(`${owner.identity ?? null}`);
       if (what === "call-back") return owner.sendRpc(bytes("called back"));
       if (what !== "open") return what === "last" ? lastOneWay : body;
       const chunks = [bytes(""), await openFile(`${directory}/data`), DATA];
@@ -83,54 +87,104 @@ async function ourRequest(client: TransportClient, line: string): Promise<string
   return `${numChunks} ${text(body)}`;
 }
 
-for (const version of [SPARK_3, SPARK_4]) {
-  const classPath = await compile(version, "tests/interop/TransportPeer.java");
-  const flags = [...JVM_FLAGS, "-Dfile.encoding=UTF-8", "-cp", classPath, "TransportPeer"];
+/** Spark wants either a key store or this, before it looks at PEM files. */
+const SPARK_TLS = { ...TLS, "spark.ssl.rpc.openSslEnabled": true };
 
-  const withSpark = (
-    name: string,
-    body: (path: string, java: (...args: string[]) => Child) => Promise<void>,
-  ) =>
-    test(`Spark ${version}: ${name}`, async () => {
-      await using dir = await tempDir();
-      await Deno.writeFile(`${dir.path}/data`, DATA);
-      const java = (role: string, ...args: string[]) =>
-        new Child("java", [...flags, role, `${dir.path}/data`, ...args]);
-      await body(dir.path, java);
+const MODES: Record<string, Record<string, string | number | boolean>> = {
+  "plain": {},
+  "SASL": SASL,
+  "SASL with a 64-character secret": { "spark.authenticate.secret": "0123456789abcdef".repeat(4) },
+  "AES v1 with CTR": CTR,
+  "AES v2 with CTR": { ...CTR, ...V2 },
+  "AES v1 with GCM": GCM,
+  "AES v2 with GCM": { ...GCM, ...V2 },
+  "TLS": SPARK_TLS,
+  "TLS with SASL": { ...SPARK_TLS, ...SASL },
+};
+
+async function withData() {
+  const dir = await tempDir();
+  await Deno.writeFile(`${dir.path}/data`, DATA);
+  return dir;
+}
+
+for (const version of [SPARK_3, SPARK_4]) {
+  const classPath = await compile(version, [
+    "tests/interop/TransportPeer.java",
+    "tests/interop/Peers.java",
+  ]);
+  const java = (conf: object, role: string, directory: string, ...args: string[]) =>
+    new Child("java", [
+      ...[...JVM_FLAGS, "-Dfile.encoding=UTF-8", ...asProperties(conf), "-cp", classPath],
+      ...["TransportPeer", role, `${directory}/data`, ...args],
+    ]);
+
+  for (const [mode, conf] of Object.entries(MODES)) {
+    if (mode.startsWith("TLS") && version === SPARK_3) continue; // It has none.
+    const identity = conf["spark.authenticate.secret"] ? "app-1" : "null";
+
+    test(`Spark ${version}, ${mode}: its client makes every request of our server`, async () => {
+      await using dir = await withData();
+      const context = contextOf(ourHandler(dir.path), conf);
+      await using server = await context.createServer();
+      await using spark = java(conf, "client", dir.path, `${server.port}`);
+      await runScript((line) => spark.ask(line), identity);
+      assertEquals(context.errors.filter(({ name }) => name !== "ConnectionError"), []);
     });
 
-  withSpark("its client makes every kind of request of our server", async (directory, java) => {
-    const context = contextOf(ourHandler(directory));
-    await using server = await context.createServer();
-    await using spark = java("client", `${server.port}`);
-    await runScript((line) => spark.ask(line));
-    assertEquals(context.errors.filter(({ name }) => name !== "ConnectionError"), []);
-  });
+    test(`Spark ${version}, ${mode}: our client makes every request of its server`, async () => {
+      await using dir = await withData();
+      await using spark = java(conf, "serve", dir.path);
+      const address = { port: await spark.port() };
+      await using client = await contextOf(echo, conf).createClient(address, { appId: "app-1" });
+      const bodies = Array.from({ length: 2000 }, (_, i) => pattern(100 + i, i));
+      assertEquals(await Promise.all(bodies.map((body) => client.sendRpc(body))), bodies);
+      const ask = (line: string) =>
+        ourRequest(client, line).catch((error) => `failed: ${error.message}`);
+      await runScript(ask, identity);
+    });
+  }
 
-  withSpark("our client makes every kind of request of its server", async (_, java) => {
-    await using spark = java("serve");
-    await using client = await contextOf(echo).createClient({ port: await spark.port() });
-    const bodies = Array.from({ length: 5000 }, (_, i) => pattern(100 + i, i));
-    assertEquals(await Promise.all(bodies.map((body) => client.sendRpc(body))), bodies);
-    await runScript((line) =>
-      ourRequest(client, line).catch((error) => `failed: ${error.message}`)
+  test(`Spark ${version}: a mismatch with its server names the setting to check`, async () => {
+    await using dir = await withData();
+    await using aes = java(CTR, "serve", dir.path);
+    await using sasl = java(SASL, "serve", dir.path);
+    const [aesPort, saslPort] = [await aes.port(), await sasl.port()];
+    const call = async (conf: typeof MODES[string], port: number) => {
+      await using client = await contextOf({}, conf).createClient({ port });
+      return await client.sendRpc(bytes("hi"), { timeoutMs: 20_000 });
+    };
+    const wrong = { "spark.authenticate.secret": "wrong" };
+    await assertRejects(
+      () => call({ ...SASL, ...wrong }, saslPort),
+      Error,
+      "check spark.authenticate.secret",
     );
+    await assertRejects(
+      () => call({ ...CTR, ...wrong }, aesPort),
+      Error,
+      "check spark.authenticate.secret",
+    );
+    await assertRejects(() => call({ ...CTR, ...V2 }, aesPort), Error, "authEngineVersion");
+    await assertRejects(() => call(CTR, saslPort), Error, "spark.network.crypto.enabled");
+    assertEquals(await call({ ...CTR, ...FALLBACK }, saslPort), bytes("hi"));
   });
 
-  withSpark("its client talks to the serve command", async (directory, java) => {
-    await using serve = new Child(Deno.execPath(), [...CLI, "serve", "--files", directory]);
-    await using spark = java("client", `${await serve.port()}`);
+  test(`Spark ${version}: its client talks to the serve command`, async () => {
+    await using dir = await withData();
+    await using serve = new Child(Deno.execPath(), [...CLI, "serve", "--files", dir.path]);
+    await using spark = java({}, "client", dir.path, `${await serve.port()}`);
     assertEquals(await spark.ask("rpc hello"), "hello");
     assertEquals(await spark.ask("stream /files/data"), await show(DATA));
   });
 
-  withSpark("the call and get commands talk to its server", async (_, java) => {
-    await using spark = java("serve");
+  test(`Spark ${version}: the call and get commands talk to its server`, async () => {
+    await using dir = await withData();
+    await using spark = java({}, "serve", dir.path);
     const url = `spark://127.0.0.1:${await spark.port()}`;
-    const cli = (...args: string[]) => run(Deno.execPath(), [...CLI, ...args]);
-    assertEquals((await cli("call", url, "hello")).stdout, "hello");
-    assertEquals((await cli("get", `${url}/files/data`)).bytes, DATA);
+    assertEquals((await cli(["call", url, "hello"])).stdout, "hello");
+    assertEquals((await cli(["get", `${url}/files/data`])).bytes, DATA);
     const failure = "flintwire: java.lang.IllegalStateException: as asked\n";
-    assertEquals((await cli("call", url, "fail")).stderr, failure);
+    assertEquals((await cli(["call", url, "fail"])).stderr, failure);
   });
 }

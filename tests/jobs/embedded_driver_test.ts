@@ -122,3 +122,31 @@ test.process("a job that runs out of memory fails alone", async () => {
   ], { cwd: pathOf("") });
   assert(/lack of memory alive\n$/.test(stdout), stdout);
 });
+
+test.process("what a cancelled job has started is killed with it", async () => {
+  await using dir = await tempDir();
+  const conf = { "spark.flintwire.job.cancelGrace": "10ms" };
+  await using spark = await SparkClient.start<Jobs>({ jobs: FIXTURES, conf });
+  const handle = spark.submit("startSleeper", `${dir.path}/pid`);
+  const pids = await spinning(`${dir.path}/pid`);
+  handle.cancel();
+  await allGone(pids);
+  assertEquals(
+    (await assertRejects(() => spark.run("claim", "timeout"), JobError)).code,
+    "job_timeout",
+  );
+});
+
+test.process("an executor that finds the module changed says so, and does not run it", async () => {
+  await using dir = await tempDir();
+  const jobs = `${dir.path}/jobs.ts`;
+  const write = (n: number) =>
+    Deno.writeTextFile(
+      jobs,
+      `export const n = () => ${n}, all = (_, job) => job.map("n", [0, 0]);`,
+    );
+  await write(1);
+  await using spark = await SparkClient.start({ jobs, executors: 2 });
+  await write(2);
+  await assertRejects(() => spark.run("all"), JobError, "has changed");
+});

@@ -61,3 +61,11 @@ export async function pidAfter(ms: number) {
   return Deno.pid;
 }
 export const whoAsks = (_?: unknown, work?: TaskContext) => work!.identity;
+
+export async function startSleeper(path: string) {
+  const child = new Deno.Command("sleep", { args: ["60"] }).spawn();
+  await Deno.writeTextFile(path, `${child.pid}`);
+  await child.status;
+}
+
+export const claim = (code: string) => Promise.reject(new RpcError("mine", { code }));

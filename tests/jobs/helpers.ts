@@ -14,7 +14,7 @@ export async function isAlive(pid: number) {
 }
 
 /** A driver in this process, and a client of it. */
-export async function attached(options: Partial<RemoteDriverOptions> = {}) {
+export async function attached(options: Partial<RemoteDriverOptions> & { secret?: string } = {}) {
   const errors: unknown[] = [];
   const onError = (error: unknown) => errors.push(error);
   const driver = await RemoteDriver.create({ jobs: FIXTURES, executors: 2, onError, ...options });

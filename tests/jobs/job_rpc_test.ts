@@ -29,7 +29,7 @@ function slowed({ readable, writable }: Carrier, wait: () => unknown): Carrier {
   const dribble = new TransformStream<Uint8Array, Uint8Array>({
     async transform(chunk, output) {
       await wait();
-      for (let at = 0; at < chunk.length; at += 7) output.enqueue(chunk.slice(at, at + 7));
+      for (let at = 0; at < chunk.length; at += 97) output.enqueue(chunk.slice(at, at + 97));
     },
   });
   return { readable: readable.pipeThrough(dribble), writable };

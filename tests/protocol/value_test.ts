@@ -53,6 +53,7 @@ test("anything else is refused with its path", () => {
     [new Map([[1, new Float32Array(1)]]), "value.values()[0]: it is an instance of Float32Array"],
     [new Set([new Error()]), "value.values()[0]: it is an instance of Error"],
     [Promise.resolve(), "value: it is an instance of Promise"],
+    [[1n << 1_100_000n], "value[0]: it is a bigint of over"],
     [loop, "value.list[0]: it is circular"],
     [Array.from({ length: 1001 }).reduce((inner) => [inner], 0), "nested over 1000 deep"],
   ] as const;

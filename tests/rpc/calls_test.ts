@@ -305,3 +305,34 @@ test("RpcConf derives its transports as Spark does", () => {
   ]);
   assertEquals([files.connectionTimeoutMs, files.serverThreads, askTimeoutMs], [9000, 1, 7000]);
 });
+
+test("thousands of slow calls hold up no other", async () => {
+  const gate = Promise.withResolvers<void>();
+  await using link = await served({
+    wait: (_?: Uint8Array) => gate.promise,
+    open: () => gate.resolve(),
+  });
+  const waiting = Array.from(
+    { length: 5000 },
+    (_, i) => link.remote.wait(i < 6 ? new Uint8Array(5 << 20) : undefined),
+  );
+  await withOptions(link.remote, { timeoutMs: 5000 }).open();
+  assertEquals((await Promise.all(waiting)).length, 5000);
+});
+
+test("a call with a synchronous schema keeps its place, and the hook guards downloads", async () => {
+  let value: unknown;
+  const any: StandardSchema = { "~standard": { validate: (value) => ({ value }) } };
+  const endpoint = { set: (to: number) => void (value = to), get: () => value };
+  await using link = await served(endpoint, { endpointOptions: { validate: { set: [any] } } });
+  link.remote.set(5);
+  assertEquals(await link.remote.get(), 5);
+
+  await using guarded = await RpcEnv.create({
+    intercept: ({ args }) => Promise.reject(new RpcError(`Not ${args}`)),
+  });
+  const [near, far] = memoryPair();
+  guarded.accept(far);
+  await using raw = contextOf().initializePipeline(near);
+  await assertRejects(() => raw.stream("/files/a"), RpcError, "Not /files/a");
+});

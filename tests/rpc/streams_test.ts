@@ -167,3 +167,17 @@ test("a connection that ends fails its streams, and stops their producers", asyn
   }, ConnectionError);
   await until(() => source.isStopped);
 });
+
+test("a signal ends a stream even when all of it has arrived", async () => {
+  await using link = await served({ count: () => from(range(20)) });
+  const controller = new AbortController();
+  await assertRejects(
+    async () => {
+      for await (const _ of withOptions(link.remote, controller).count()) {
+        await sleep(5).then(() => controller.abort(new Error("enough")));
+      }
+    },
+    Error,
+    "enough",
+  );
+});

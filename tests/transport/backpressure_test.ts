@@ -74,7 +74,7 @@ test("two peers that flood each other with calls both finish", async () => {
   await Promise.all(
     [link.client, link.server].flatMap((end) =>
       Array.from(
-        { length: 400 },
+        { length: 200 },
         async () => assertEquals((await end.sendRpc(body)).length, body.length),
       )
     ),

@@ -17,9 +17,14 @@ export function isCarrier(address: Address): address is Carrier {
   return typeof address === "object" && "readable" in address;
 }
 
+/** The address as a URL, if it is written as one. */
+export function urlOf(address: Address): URL | null {
+  return typeof address === "string" || address instanceof URL ? URL.parse(address) : null;
+}
+
 /** A WebSocket's URL, or else a host and port. A user name is left out: it names an endpoint. */
 export function toTarget(address: Exclude<Address, Carrier>): URL | Required<HostPort> {
-  if (!/^wss?:\/\//i.test(`${address}`)) return toHostPort(address);
+  if (!/^wss?:$/.test(urlOf(address)?.protocol ?? "")) return toHostPort(address);
   return Object.assign(new URL(`${address}`), { username: "", password: "", hash: "" });
 }
 

@@ -9,8 +9,19 @@ export interface Carrier {
   readonly writable: WritableStream<Uint8Array>;
   /** How errors and logs name the peer. */
   readonly remoteAddress?: string;
+  /** Whether it runs inside TLS. */
+  readonly isSecure?: boolean;
+  /** Whether a small write may wait for the answer to the one before, so that fewer are better. */
+  readonly hasNagle?: boolean;
+  /** Resolves when a handshake of its own is done. The connection's deadline covers it. */
+  ready?(onHeard?: () => void): Promise<unknown>;
 }
 
 export function nameOf(carrier: Carrier): string {
   return carrier.remoteAddress ?? "the peer";
+}
+
+/** Does nothing to a stream that is locked, whose holder must drop it. */
+export function dropCarrier({ readable, writable }: Carrier, reason: unknown): void {
+  Promise.allSettled([readable.cancel(reason), writable.abort(reason)]);
 }

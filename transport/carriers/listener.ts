@@ -3,6 +3,7 @@ import { delay } from "../waiting.ts";
 import { formatHostPort, LOOPBACK } from "./address.ts";
 import type { Carrier } from "./carrier.ts";
 import { tcpCarrier } from "./tcp.ts";
+import { TlsAcceptor } from "./tls_listener.ts";
 
 /** Where to listen. */
 export interface ListenOptions {
@@ -16,6 +17,8 @@ export interface ListenerSettings extends ListenOptions {
   /** Applied if positive. */
   backLog?: number;
   keepAlive?: boolean;
+  /** PEM text, to speak TLS with. */
+  tls?: { cert: string; key: string };
   onCarrier(carrier: Carrier): void;
   onError(error: unknown): void;
 }
@@ -28,14 +31,17 @@ export class TcpListener {
   readonly hostname: string;
   readonly port: number;
   readonly #listener: Deno.TcpListener;
+  readonly #tls: TlsAcceptor | undefined;
   readonly #accepting: Promise<void>;
   #isClosed = false;
 
   constructor(settings: ListenerSettings) {
     const { hostname = LOOPBACK, port = 0, backLog = 0 } = settings;
     try {
+      this.#tls = settings.tls && new TlsAcceptor(settings.tls);
       this.#listener = Deno.listen({ hostname, port, ...backLog > 0 && { tcpBacklog: backLog } });
     } catch (cause) {
+      this.#tls?.close();
       if (cause instanceof Deno.errors.NotCapable) throw cause;
       const message = `Cannot listen on ${formatHostPort({ hostname, port })}: ${messageOf(cause)}`;
       throw new ConnectionError(message, { cause });
@@ -45,7 +51,7 @@ export class TcpListener {
   }
 
   close(): Promise<void> {
-    if (!this.#isClosed) this.#listener.close();
+    if (!this.#isClosed) { for (const listener of [this.#listener, this.#tls]) listener?.close(); }
     this.#isClosed = true;
     return this.#accepting;
   }
@@ -55,6 +61,7 @@ export class TcpListener {
       try {
         const socket = await this.#listener.accept();
         if (this.#isClosed) socket.close();
+        else if (this.#tls) onCarrier(await this.#tls.wrap(socket, keepAlive === true));
         else onCarrier(tcpCarrier(socket, { keepAlive }));
       } catch (error) {
         if (this.#isClosed) return;

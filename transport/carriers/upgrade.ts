@@ -25,6 +25,8 @@ export type WebSocketHandler = (
 
 /** Takes the connections that a handler has let in. */
 export interface WebSocketSink {
+  /** Whether to refuse a request that has not come through TLS. */
+  readonly needsTls?: boolean;
   /** False once it has closed. */
   isOpen(): boolean;
   accept(carrier: Carrier, identity: unknown): void;
@@ -44,6 +46,10 @@ export function upgradeHandler(options: WebSocketOptions, sink: WebSocketSink): 
         status: 426,
         headers: { upgrade: "websocket" },
       });
+    }
+    const isSecure = request.url.startsWith("https:");
+    if (sink.needsTls && !isSecure) {
+      return new Response("The settings require wss://\n", { status: 403 });
     }
     // A browser sends its cookies from any page, so the page has to be one that we trust.
     const origin = request.headers.get("origin");
@@ -66,7 +72,8 @@ export function upgradeHandler(options: WebSocketOptions, sink: WebSocketSink): 
     if (!sink.isOpen()) return new Response("Closing\n", { status: 503 });
     try {
       const { socket, response } = upgrade(request, offers.find((offer) => offer === SUBPROTOCOL));
-      sink.accept(webSocketCarrier(socket, address), identity);
+      const traits = { isSecure, hasNagle: isSecure && "Deno" in globalThis };
+      sink.accept(Object.assign(webSocketCarrier(socket, address), traits), identity);
       context?.waitUntil(outlive(socket));
       return response;
     } catch (error) {

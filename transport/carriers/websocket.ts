@@ -41,11 +41,14 @@ export async function dialWebSocket(
   url: URL,
   token: Token | undefined,
   signal: AbortSignal,
+  caCerts: string[] = [],
 ): Promise<Carrier> {
   const text = typeof token === "function" ? await token() : token;
   signal.throwIfAborted();
   const offer = text && encodeUtf8(text).toBase64({ alphabet: "base64url", omitPadding: true });
-  const socket = new WebSocket(url, offer ? [SUBPROTOCOL, TOKEN_PREFIX + offer] : [SUBPROTOCOL]);
+  const protocols = offer ? [SUBPROTOCOL, TOKEN_PREFIX + offer] : [SUBPROTOCOL];
+  const client = caCerts.length > 0 ? Deno.createHttpClient({ caCerts }) : undefined;
+  const socket = client ? new WebSocket(url, { protocols, client }) : new WebSocket(url, protocols);
   const name = url.origin + url.pathname; // The query may hold a credential.
   const carrier = webSocketCarrier(socket, name);
   const giveUp = () => socket.close();
@@ -60,8 +63,12 @@ export async function dialWebSocket(
       socket.addEventListener("error", fail);
       socket.addEventListener("close", fail);
     });
-    return carrier;
+    return Object.assign(carrier, {
+      isSecure: url.protocol === "wss:",
+      hasNagle: "Deno" in globalThis,
+    });
   } finally {
+    client?.close();
     signal.removeEventListener("abort", giveUp);
   }
 }

@@ -6,9 +6,25 @@
 import type { Bytes } from "../../protocol/byte_reader.ts";
 import { u32At } from "../../protocol/frame_decoder.ts";
 import { ProtocolError } from "../../protocol/protocol_error.ts";
+import { Alarm } from "../waiting.ts";
 import type { Carrier } from "./carrier.ts";
 
 const [DATA, END, RESET] = [0, 1, 2];
+
+/** Flags of a sender whose next write Nagle's algorithm holds until we send something. */
+const [ANSWER_SOON, ANSWER_NOW] = [0x80, 0x40];
+const KIND_MASK = 0x3f;
+
+/** The longest that such a sender is left waiting. TCP's own acknowledgement would take 40 ms. */
+const ANSWER_MS = 1;
+
+/**
+ * Deno writes a larger message's header apart, and Nagle's algorithm then holds the rest, unless
+ * that fills enough segments to be acknowledged at once.
+ */
+const WHOLE_WRITE_BYTES = 1020;
+const BULK_BYTES = 160 * 1024;
+
 const HEADER_BYTES = 4;
 const MAX_DATA_BYTES = 256 * 1024;
 
@@ -29,6 +45,8 @@ export class WindowedCarrier implements Carrier {
   readonly readable: ReadableStream<Bytes>;
   readonly writable: WritableStream<Uint8Array>;
 
+  hasNagle = false;
+
   readonly #link: MessageLink;
   #input!: ReadableStreamDefaultController<Bytes>;
   #output!: WritableStreamDefaultController;
@@ -39,6 +57,8 @@ export class WindowedCarrier implements Carrier {
   #hasPeerEnded = false;
   #hasEnded = false;
   #isGone = false;
+  #owesAnswer = false;
+  readonly #answerAlarm = new Alarm(() => this.#owesAnswer && this.#send(DATA));
   #onCredit: (() => void) | undefined;
 
   constructor(link: MessageLink, readonly remoteAddress: string) {
@@ -65,7 +85,10 @@ export class WindowedCarrier implements Carrier {
   receive(message: unknown): void {
     if (this.#isGone) return;
     const bytes = message instanceof ArrayBuffer ? new Uint8Array(message) : message as Bytes;
-    if (!(bytes instanceof Uint8Array) || bytes.length < HEADER_BYTES || bytes[0] > RESET) {
+    if (
+      !(bytes instanceof Uint8Array) || bytes.length < HEADER_BYTES ||
+      (bytes[0] & KIND_MASK) > RESET
+    ) {
       return this.#drop(new ProtocolError("The peer does not speak Flintwire's message format"));
     }
     const data = bytes.subarray(HEADER_BYTES);
@@ -77,14 +100,21 @@ export class WindowedCarrier implements Carrier {
     }
     if (data.length > 0) this.#input.enqueue(data);
     this.#onCredit?.();
-    if (bytes[0] === END) this.#endInput();
-    if (bytes[0] === RESET || (this.#hasPeerEnded && this.#hasEnded)) this.lose();
+    const kind = bytes[0] & KIND_MASK;
+    if (bytes[0] & ANSWER_NOW && !this.hasNagle) this.#send(DATA);
+    else if (bytes[0] & ANSWER_SOON && !this.hasNagle) {
+      this.#owesAnswer = true;
+      this.#answerAlarm.ringBy(performance.now() + ANSWER_MS);
+    }
+    if (kind === END) this.#endInput();
+    if (kind === RESET || (this.#hasPeerEnded && this.#hasEnded)) this.lose();
   }
 
   /** The link has closed. What has arrived can still be read. */
   lose(): void {
     if (this.#isGone) return;
     this.#isGone = true;
+    this.#answerAlarm.clear();
     this.#endInput();
     this.#output.error(new Error("the link has closed"));
     this.#onCredit?.();
@@ -96,13 +126,15 @@ export class WindowedCarrier implements Carrier {
   }
 
   async #write(chunk: Uint8Array): Promise<void> {
-    for (let at = 0; at < chunk.length; at += MAX_DATA_BYTES) {
-      const data = chunk.subarray(at, at + MAX_DATA_BYTES);
+    for (let at = 0; at < chunk.length;) {
+      const isCut = this.hasNagle && chunk.length - at < BULK_BYTES;
+      const isFirst = isCut && at === 0 && chunk.length > WHOLE_WRITE_BYTES;
+      const data = chunk.subarray(at, at += isCut ? WHOLE_WRITE_BYTES : MAX_DATA_BYTES);
       while (this.#credit < costOf(data) && !this.#isGone) {
         await new Promise<void>((resume) => this.#onCredit = resume);
       }
       this.#credit -= costOf(data);
-      this.#send(DATA, data);
+      this.#send(isFirst ? DATA | ANSWER_NOW : DATA, data);
       if (this.#isGone) throw new Error("the link has closed");
     }
   }
@@ -111,7 +143,8 @@ export class WindowedCarrier implements Carrier {
     if (this.#isGone) return;
     const credit = kind === RESET ? 0 : this.#consumed;
     const message = new Uint8Array(HEADER_BYTES + (data?.length ?? 0));
-    message.set([kind, credit >> 16, credit >> 8, credit]);
+    this.#owesAnswer = false;
+    message.set([this.hasNagle ? kind | ANSWER_SOON : kind, credit >> 16, credit >> 8, credit]);
     if (data) message.set(data, HEADER_BYTES);
     this.#received -= credit;
     try {

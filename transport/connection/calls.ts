@@ -2,7 +2,7 @@ import { timeoutError } from "../errors.ts";
 import { type ByteSource, closeSource } from "../payload.ts";
 import { Alarm, type WaitOptions } from "../waiting.ts";
 import { type CallKey, CallTable } from "./call_table.ts";
-import { Budget, MAX_WASTED_BYTES, WINDOW } from "./limits.ts";
+import { Budget, type Limit, MAX_WASTED_BYTES } from "./limits.ts";
 import type { Outbox, Outgoing } from "./outbox.ts";
 import { type Place, Queue } from "./queue.ts";
 
@@ -76,14 +76,16 @@ export class Calls<Out> {
   readonly #events: CallEvents;
   readonly #pending = new CallTable<Call<Out>>();
   readonly #waiting = new Queue<Call<Out>>();
-  readonly #window = new Budget(WINDOW);
+  readonly #window: Budget;
   readonly #bySignal = new Map<AbortSignal, Set<Call<Out>>>();
   readonly #alarm = new Alarm(() => this.#expire());
+  readonly #untimed: Call<Out>[] = [];
   #oneWayCount = 0;
   #oneWayKey = 0;
   #extraCount = 0;
 
-  constructor(peer: string, outbox: Outbox<Out>, events: CallEvents) {
+  constructor(peer: string, outbox: Outbox<Out>, window: Limit, events: CallEvents) {
+    this.#window = new Budget(window);
     this.#peer = peer;
     this.#outbox = outbox;
     this.#events = events;
@@ -110,7 +112,7 @@ export class Calls<Out> {
     });
     this.#pending.add(call);
     if (call.isOneWay) this.#oneWayCount++;
-    if (timeoutMs) this.#alarm.ringBy(call.deadline = performance.now() + timeoutMs);
+    if (timeoutMs && this.#untimed.push(call) === 1) Promise.resolve().then(this.#startClocks);
     if (signal) this.#listen(signal, call);
 
     if ((this.#waiting.isEmpty && !this.#window.isSpent) || request.isUrgent) this.#admit(call);
@@ -186,12 +188,23 @@ export class Calls<Out> {
     this.#events.settled();
   }
 
+  /** Reading the clock is a tenth of a small call, so the calls of one tick share a reading. */
+  readonly #startClocks = (): void => {
+    const now = performance.now();
+    for (const call of this.#untimed.splice(0)) {
+      if (!call.isSettled) this.#alarm.ringBy(call.deadline = now + call.timeoutMs!);
+    }
+  };
+
   #expire(): void {
     const now = performance.now();
     let next = Infinity;
     for (const call of this.#pending.all()) {
       if (call.deadline > now) next = Math.min(next, call.deadline);
-      else this.#fail(call, timeoutError(`A call to ${this.#peer}`, call.timeoutMs!), 0);
+      else {
+        const unsent = call.stage === "waiting" ? ", unsent behind too many others," : "";
+        this.#fail(call, timeoutError(`A call to ${this.#peer}${unsent}`, call.timeoutMs!), 0);
+      }
     }
     if (this.#pending.size > 0) this.#alarm.ringBy(next);
   }

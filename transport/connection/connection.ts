@@ -1,10 +1,11 @@
+import { ProtocolError } from "../../protocol/protocol_error.ts";
 import { type Carrier, nameOf } from "../carriers/carrier.ts";
 import { ConnectionError, messageOf } from "../errors.ts";
 import { type ByteSource, closeSource } from "../payload.ts";
 import { Alarm, checkWaitOptions, ignore, type WaitOptions, within } from "../waiting.ts";
 import { Calls, type Request } from "./calls.ts";
 import { Inbox, type Responder } from "./inbox.ts";
-import { MAX_UNSENT_COUNT } from "./limits.ts";
+import { type Limits, MAX_UNSENT_COUNT } from "./limits.ts";
 import { Outbox } from "./outbox.ts";
 import { letRepliesOut, STRIDE, Turn } from "./pacing.ts";
 import { type Codec, Pipeline } from "./pipeline.ts";
@@ -15,6 +16,9 @@ export interface ConnectionOptions {
   readonly idleTimeoutMs: number;
   /** Whether silence closes the connection even when nothing is awaited. */
   readonly closeIdle: boolean;
+  readonly limits: Limits;
+  /** What to check if the connection fails before its first message. */
+  readonly hint?: string;
 }
 
 /** A graceful close with no deadline of its own gives up after this much silence. */
@@ -54,6 +58,8 @@ export class Connection<In, Out> {
   #hasFault = false;
   #hasPeerEnded = false;
   #hasSentBulk = false;
+  #hint: string | undefined;
+  readonly #stride: number;
   #failure: ConnectionError | undefined;
   #lingerAlarm: Alarm | undefined;
   #body: RawBody | undefined;
@@ -62,6 +68,8 @@ export class Connection<In, Out> {
   constructor(carrier: Carrier, codec: Codec<In, Out>, options: ConnectionOptions) {
     this.peer = nameOf(carrier);
     this.#options = options;
+    this.#hint = options.hint;
+    this.#stride = carrier.hasNagle ? Infinity : STRIDE;
     ({ promise: this.closed, resolve: this.#resolveClosed } = Promise.withResolvers());
     this.#pipeline = new Pipeline(carrier, codec);
     this.#outbox = new Outbox(this.#pipeline, {
@@ -72,12 +80,12 @@ export class Connection<In, Out> {
       failed: (error, culprit) =>
         culprit === "source" ? this.fault(error) : this.#onWriteFailed(error),
     });
-    this.calls = new Calls(this.peer, this.#outbox, {
+    this.calls = new Calls(this.peer, this.#outbox, options.limits.window, {
       settled: () => this.#progress(),
       handlerCount: () => this.#inbox.handlerCount,
       cutShort: (reason) => this.destroy(reason, "an upload was cut short"),
     });
-    this.#inbox = new Inbox(() => this.#progress());
+    this.#inbox = new Inbox(options.limits, () => this.#progress());
     this.#watchSilence();
   }
 
@@ -118,8 +126,9 @@ export class Connection<In, Out> {
   async start(receive: (message: In) => void): Promise<void> {
     try {
       for (let batch; (batch = (await this.#pipeline.read()).value);) {
+        this.#hint = undefined;
         for (let i = 0; i < batch.length; i++) {
-          if (i > 0 && i % STRIDE === 0) await letRepliesOut();
+          if (i > 0 && i % this.#stride === 0) await letRepliesOut();
           if (this.#state === "ended" || this.#state === "closed") break;
           receive(batch[i]);
           while (this.#mustPause) await new Promise<void>((go) => this.#resumeReading = go);
@@ -131,7 +140,7 @@ export class Connection<In, Out> {
       this.#onPeerEnded();
     } catch (error) {
       if (this.#pipeline.readError === undefined) this.fault(error);
-      else this.destroy(this.#pipeline.readError);
+      else this.#onPeerEnded();
     }
   }
 
@@ -263,6 +272,7 @@ export class Connection<In, Out> {
     if (this.#state === "ended") return this.destroy();
     if (this.#state === "closed") return;
     const cause = this.#pipeline.readError;
+    if (cause instanceof ProtocolError) return this.fault(cause);
     if (cause !== undefined || this.#failure) return this.destroy(cause);
     this.#state = "draining";
     if (this.calls.unanswered > 0) this.#fail(new Error("the peer hung up"));
@@ -313,7 +323,10 @@ export class Connection<In, Out> {
   }
 
   #fail(cause: unknown, why: string = messageOf(cause)): void {
-    this.#failure ??= new ConnectionError(`Connection to ${this.peer} closed: ${why}`, { cause });
+    const message = `Connection to ${this.peer} closed: ${why}${
+      this.#hint ? `; ${this.#hint}` : ""
+    }`;
+    this.#failure ??= new ConnectionError(message, { cause });
   }
 
   /** What a call fails with once the connection takes none. */

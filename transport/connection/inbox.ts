@@ -1,4 +1,4 @@
-import { BACKLOG, Budget, RUNNING, UNSENT } from "./limits.ts";
+import { Budget, type Limits, UNSENT } from "./limits.ts";
 import { type Place, Queue } from "./queue.ts";
 
 /** Answers the peer's requests. */
@@ -21,14 +21,16 @@ export class Inbox {
   readonly unsent: Budget = new Budget(UNSENT);
 
   readonly #onFinished: () => void;
-  readonly #running = new Budget(RUNNING);
+  readonly #running: Budget;
   readonly #backlog = new Queue<Queued>();
-  readonly #queued = new Budget(BACKLOG);
+  readonly #queued: Budget;
   /** A request whose raw body holds up the input. There is at most one: the latest. */
   #blocking: Place<Queued> | undefined;
   #isOverfull = false;
 
-  constructor(onFinished: () => void) {
+  constructor({ running, backlog }: Limits, onFinished: () => void) {
+    this.#running = new Budget(running);
+    this.#queued = new Budget(backlog);
     this.#onFinished = onFinished;
   }
 

@@ -8,16 +8,32 @@ export interface Limit {
   readonly minCount: number;
 }
 
-// The window is smaller than what a peer runs and queues, so one Flintwire never refuses another.
+/** The window is smaller than what a peer runs and queues, so one Flintwire never refuses another. */
+export interface Limits {
+  /** Our calls that are sent and unanswered. Further ones wait their turn. */
+  readonly window: Limit;
+  /** The peer's requests that handlers are working on. */
+  readonly running: Limit;
+  /** The peer's requests that wait because too many are running, or too many replies are unsent. */
+  readonly backlog: Limit;
+}
 
-/** Our calls that are sent and unanswered. Further ones wait their turn. */
-export const WINDOW: Limit = { count: 1024, bytes: 16 * MIB, minCount: 4 };
-/** The peer's requests that handlers are working on. */
-export const RUNNING: Limit = { count: 2048, bytes: 32 * MIB, minCount: 8 };
+/** For the transport's own calls, which are short. */
+export const TIGHT: Limits = {
+  window: { count: 1024, bytes: 16 * MIB, minCount: 4 },
+  running: { count: 2048, bytes: 32 * MIB, minCount: 8 },
+  backlog: { count: 65_536, bytes: 32 * MIB, minCount: 8 },
+};
+
+/** For endpoints and jobs, whose calls may last for hours. */
+export const ROOMY: Limits = {
+  window: { count: 16_384, bytes: 64 * MIB, minCount: 16 },
+  running: { count: 32_768, bytes: 128 * MIB, minCount: 32 },
+  backlog: { count: 65_536, bytes: 128 * MIB, minCount: 32 },
+};
+
 /** Our replies that the peer has not taken. */
 export const UNSENT: Limit = { count: 8192, bytes: 8 * MIB, minCount: 1 };
-/** The peer's requests that wait because one of the two above is reached. */
-export const BACKLOG: Limit = { count: 65_536, bytes: 32 * MIB, minCount: 8 };
 /** With this many unsent replies, most of them refusals, the peer is cut off. */
 export const MAX_UNSENT_COUNT = 65_536;
 /** How much of a raw body is read ahead of its consumer. */

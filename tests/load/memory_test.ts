@@ -3,7 +3,7 @@ import { test } from "../helpers.ts";
 import { check, pathOf } from "../process.ts";
 
 async function probe(name: string) {
-  const args = ["run", "-A", "--v8-flags=--expose-gc", pathOf("tests/transport/memory_probe.ts")];
+  const args = ["run", "-A", "--v8-flags=--expose-gc", pathOf("tests/load/memory_probe.ts")];
   return JSON.parse(await check(Deno.execPath(), [...args, name]));
 }
 
