@@ -156,3 +156,18 @@ test("GCM gives nothing of a record with any one byte flipped or dropped", async
     }
   }
 });
+
+test("GCM never repeats a nonce under one salt", async () => {
+  const key = await gcmKey(pattern(16));
+  const [encryptor, decryptor] = [
+    new GcmEncryptor(key, (n) => new Uint8Array(n).fill(0xff)),
+    new GcmDecryptor(key),
+  ];
+  const heads = new Set<string>();
+  for (let i = 0; i < 300; i++) {
+    const record = await encryptor.update(bytes("same"));
+    assertEquals(text(await decryptor.update(record)), "same");
+    heads.add(encodeHex(record.subarray(0, 32)));
+  }
+  assertEquals(heads.size, 300);
+});

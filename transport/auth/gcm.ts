@@ -1,4 +1,4 @@
-// AES/GCM/NoPadding, as in Spark's GcmTransportCipher. Each write is one record, with its own key.
+// AES/GCM/NoPadding, as in Spark's GcmTransportCipher. Each write is one record.
 //
 //   record  = i64 total, counting itself | u8 header size | salt | 7-byte nonce prefix | segments
 //   segment = up to 32752 bytes of ciphertext | 16-byte tag
@@ -19,6 +19,10 @@ const PLAIN_SEGMENT_BYTES = SEGMENT_BYTES - TAG_BYTES;
 /** A JVM sends a whole file as one record. More than this would overflow the segments' index. */
 const MAX_RECORD_BYTES = 2 ** 31 * SEGMENT_BYTES;
 
+/** 2 GiB at most, far below what one AES-GCM key may protect. */
+const SEGMENTS_PER_SALT = 65_536;
+const KEYS_KEPT = 128;
+
 /** The session's key, as HKDF material, and its size. */
 export interface GcmKey {
   readonly material: CryptoKey;
@@ -29,9 +33,27 @@ function headBytes({ bytes }: GcmKey): number {
   return TOTAL_BYTES + 1 + bytes + PREFIX_BYTES;
 }
 
-function recordKey(key: GcmKey, head: Bytes): Promise<CryptoKey> {
-  const salt = head.subarray(TOTAL_BYTES + 1, -PREFIX_BYTES);
-  return deriveGcmKey(key.material, salt, head.subarray(0, TOTAL_BYTES), key.bytes);
+/** A record's key depends on its size and its salt. Deriving one costs as much as using it. */
+class RecordKeys {
+  readonly #recent = new Map<string, Promise<CryptoKey>>();
+
+  constructor(readonly session: GcmKey) {}
+
+  of(head: Bytes): Promise<CryptoKey> {
+    const name = head.subarray(0, -PREFIX_BYTES).toHex();
+    let key = this.#recent.get(name);
+    if (key) return key;
+    const [total, salt] = [
+      head.subarray(0, TOTAL_BYTES),
+      head.subarray(TOTAL_BYTES + 1, -PREFIX_BYTES),
+    ];
+    if (this.#recent.size === KEYS_KEPT) this.#recent.clear();
+    this.#recent.set(
+      name,
+      key = deriveGcmKey(this.session.material, salt, total, this.session.bytes),
+    );
+    return key;
+  }
 }
 
 function segmentParams(head: Bytes, index: number, isLast: boolean): AesGcmParams {
@@ -41,9 +63,21 @@ function segmentParams(head: Bytes, index: number, isLast: boolean): AesGcmParam
   return { name: "AES-GCM", iv };
 }
 
+/**
+ * Spark draws a salt and a nonce prefix for each record. We draw a salt for every so many, and
+ * count the prefix up: no nonce repeats under a key, and records of one size share theirs.
+ */
 export class GcmEncryptor implements CipherStage {
-  /** `fresh` gives a record's salt and nonce prefix. */
-  constructor(readonly key: GcmKey, readonly fresh: (length: number) => Bytes = random) {}
+  readonly #keys: RecordKeys;
+  readonly #fresh: (length: number) => Bytes;
+  #saltAndPrefix!: Bytes;
+  #segments = Infinity;
+
+  /** `fresh` gives a salt and the first nonce prefix. */
+  constructor(readonly key: GcmKey, fresh: (length: number) => Bytes = random) {
+    this.#keys = new RecordKeys(key);
+    this.#fresh = fresh;
+  }
 
   async update(plain: Uint8Array): Promise<Bytes> {
     const count = Math.max(1, Math.ceil(plain.length / PLAIN_SEGMENT_BYTES));
@@ -53,26 +87,39 @@ export class GcmEncryptor implements CipherStage {
       BigInt(head.length + plain.length + count * TAG_BYTES),
     );
     head[TOTAL_BYTES] = head.length - TOTAL_BYTES;
-    head.set(this.fresh(this.key.bytes + PREFIX_BYTES), TOTAL_BYTES + 1);
-    const key = await recordKey(this.key, head);
+    head.set(this.#next(count), TOTAL_BYTES + 1);
+    const key = await this.#keys.of(head);
     const segments = await Promise.all(Array.from({ length: count }, (_, i) => {
       const piece = plain.subarray(i * PLAIN_SEGMENT_BYTES, (i + 1) * PLAIN_SEGMENT_BYTES) as Bytes;
       return crypto.subtle.encrypt(segmentParams(head, i, i === count - 1), key, piece);
     }));
     return concat([head, ...segments.map((segment) => new Uint8Array(segment))]);
   }
+
+  #next(segments: number): Bytes {
+    if ((this.#segments += segments) > SEGMENTS_PER_SALT) {
+      this.#segments = segments;
+      return this.#saltAndPrefix = this.#fresh(this.key.bytes + PREFIX_BYTES);
+    }
+    const view = new DataView(
+      this.#saltAndPrefix.buffer,
+      this.#saltAndPrefix.byteOffset + this.key.bytes,
+    );
+    view.setUint32(PREFIX_BYTES - 4, view.getUint32(PREFIX_BYTES - 4) + 1);
+    return this.#saltAndPrefix;
+  }
 }
 
 /** Gives each segment as soon as its tag has been checked, however the input is split. */
 export class GcmDecryptor implements CipherStage {
-  readonly #key: GcmKey;
+  readonly #keys: RecordKeys;
   /** Collects the head or the segment that is due. */
   #piece: Bytes;
   #filled = 0;
   #record: { head: Bytes; key: Promise<CryptoKey>; index: number; remaining: number } | undefined;
 
   constructor(key: GcmKey) {
-    this.#key = key;
+    this.#keys = new RecordKeys(key);
     this.#piece = new Uint8Array(headBytes(key));
   }
 
@@ -117,10 +164,12 @@ export class GcmDecryptor implements CipherStage {
       if (record.remaining === 0) this.#record = undefined;
     } else {
       const remaining = this.#bodyBytes(piece);
-      this.#record = { head: piece, key: recordKey(this.#key, piece), index: 0, remaining };
+      this.#record = { head: piece, key: this.#keys.of(piece), index: 0, remaining };
     }
     this.#piece = new Uint8Array(
-      this.#record ? Math.min(this.#record.remaining, SEGMENT_BYTES) : headBytes(this.#key),
+      this.#record
+        ? Math.min(this.#record.remaining, SEGMENT_BYTES)
+        : headBytes(this.#keys.session),
     );
     this.#filled = 0;
   }
