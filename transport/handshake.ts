@@ -148,7 +148,7 @@ export async function runBootstraps(
               readable,
               writable,
               remoteAddress: carrier.remoteAddress,
-              hasNagle: carrier.hasNagle,
+              hasSlowWrites: carrier.hasSlowWrites || next.carrier.hasSlowWrites,
             },
             identity: identity ?? next.identity ?? result.identity,
             hint: next.hint ?? result.hint,

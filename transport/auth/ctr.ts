@@ -37,6 +37,7 @@ export class CtrStage implements CipherStage {
     const [from, to] = [new DataView(input.buffer, input.byteOffset, length), new DataView(buffer)];
     for (let at = 0; at < length;) {
       if (this.#used === this.#keystream.byteLength) {
+        this.#keystream.buffer.transfer(0); // Frees it without waiting for a collection.
         this.#keystream = new DataView(await this.#next);
         this.#used = 0;
         this.#next = this.#generate();

@@ -93,7 +93,7 @@ export class GcmEncryptor implements CipherStage {
       const piece = plain.subarray(i * PLAIN_SEGMENT_BYTES, (i + 1) * PLAIN_SEGMENT_BYTES) as Bytes;
       return crypto.subtle.encrypt(segmentParams(head, i, i === count - 1), key, piece);
     }));
-    return concat([head, ...segments.map((segment) => new Uint8Array(segment))]);
+    return join([head.slice().buffer, ...segments]);
   }
 
   #next(segments: number): Bytes {
@@ -141,9 +141,7 @@ export class GcmDecryptor implements CipherStage {
     const segments = await Promise.all(opening).catch((cause) => {
       throw new ProtocolError("A GCM record fails its check, so it was altered", { cause });
     });
-    return segments.length === 1
-      ? new Uint8Array(segments[0])
-      : concat(segments.map((s) => new Uint8Array(s)));
+    return segments.length === 1 ? new Uint8Array(segments[0]) : join(segments);
   }
 
   end(): void {
@@ -160,7 +158,11 @@ export class GcmDecryptor implements CipherStage {
         record.index++,
         (record.remaining -= piece.length) === 0,
       );
-      opening.push(record.key.then((key) => crypto.subtle.decrypt(params, key, piece)));
+      opening.push(
+        record.key.then((key) => crypto.subtle.decrypt(params, key, piece)).finally(() =>
+          piece.buffer.transfer(0)
+        ),
+      );
       if (record.remaining === 0) this.#record = undefined;
     } else {
       const remaining = this.#bodyBytes(piece);
@@ -181,4 +183,11 @@ export class GcmDecryptor implements CipherStage {
     if (isValid && head[TOTAL_BYTES] === head.length - TOTAL_BYTES) return size;
     throw new ProtocolError("The peer has not sent a GCM record");
   }
+}
+
+/** Frees the parts at once, since collecting them costs more than encrypting them. */
+function join(parts: ArrayBuffer[]): Bytes {
+  const whole = concat(parts.map((part) => new Uint8Array(part)));
+  for (const part of parts) part.transfer(0);
+  return whole;
 }

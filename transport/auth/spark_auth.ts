@@ -173,7 +173,12 @@ async function encrypted(
 ): Promise<Carrier> {
   if (conf.cipherTransformation === "AES/GCM/NoPadding") {
     const gcmKey = { material: await hkdfMaterial(key), bytes: key.length };
-    return withCipher(handshake.finish(), new GcmEncryptor(gcmKey), new GcmDecryptor(gcmKey));
+    const carrier = withCipher(
+      handshake.finish(),
+      new GcmEncryptor(gcmKey),
+      new GcmDecryptor(gcmKey),
+    );
+    return { ...carrier, hasSlowWrites: true };
   }
   const ctrKey = await crypto.subtle.importKey("raw", key, "AES-CTR", false, ["encrypt"]);
   return withCipher(handshake.finish(), new CtrStage(ctrKey, ivs[0]), new CtrStage(ctrKey, ivs[1]));

@@ -11,8 +11,8 @@ export interface Carrier {
   readonly remoteAddress?: string;
   /** Whether it runs inside TLS. */
   readonly isSecure?: boolean;
-  /** Whether a small write may wait for the answer to the one before, so that fewer are better. */
-  readonly hasNagle?: boolean;
+  /** Whether each write costs a wait, for a cipher or for Nagle's algorithm, so fewer are better. */
+  readonly hasSlowWrites?: boolean;
   /** Resolves when a handshake of its own is done. The connection's deadline covers it. */
   ready?(onHeard?: () => void): Promise<unknown>;
 }

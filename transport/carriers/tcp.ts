@@ -16,7 +16,11 @@ export async function dialTcp(
     if (!tls) return socketCarrier(socket);
     advice = "; check spark.ssl.rpc.enabled, and that spark.ssl.rpc.certChain names this host " +
       "and holds its CA";
-    return { ...socketCarrier(await secured(socket, peer.hostname, tls, signal)), isSecure: true };
+    return {
+      ...socketCarrier(await secured(socket, peer.hostname, tls, signal)),
+      isSecure: true,
+      hasSlowWrites: true,
+    };
   } catch (cause) {
     if (cause instanceof Deno.errors.NotCapable) throw cause;
     const message = `Cannot connect to ${formatHostPort(peer)}: ${messageOf(cause)}${advice}`;

@@ -54,7 +54,7 @@ export class TlsAcceptor {
         ready,
         remoteAddress: formatHostPort(outer.remoteAddr),
         isSecure: true,
-        hasNagle: true,
+        hasSlowWrites: true,
       };
     } catch (error) {
       closeAll();

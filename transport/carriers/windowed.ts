@@ -45,6 +45,7 @@ export class WindowedCarrier implements Carrier {
   readonly readable: ReadableStream<Bytes>;
   readonly writable: WritableStream<Uint8Array>;
 
+  /** Whether Nagle's algorithm is on for what we send. */
   hasNagle = false;
 
   readonly #link: MessageLink;
@@ -80,6 +81,10 @@ export class WindowedCarrier implements Carrier {
       },
       abort: drop,
     });
+  }
+
+  get hasSlowWrites(): boolean {
+    return this.hasNagle;
   }
 
   receive(message: unknown): void {

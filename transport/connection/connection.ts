@@ -69,7 +69,7 @@ export class Connection<In, Out> {
     this.peer = nameOf(carrier);
     this.#options = options;
     this.#hint = options.hint;
-    this.#stride = carrier.hasNagle ? Infinity : STRIDE;
+    this.#stride = carrier.hasSlowWrites ? Infinity : STRIDE;
     ({ promise: this.closed, resolve: this.#resolveClosed } = Promise.withResolvers());
     this.#pipeline = new Pipeline(carrier, codec);
     this.#outbox = new Outbox(this.#pipeline, {

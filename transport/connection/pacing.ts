@@ -5,8 +5,8 @@ import { Alarm } from "../waiting.ts";
 /** How many messages are handled before their replies get a chance to leave. */
 export const STRIDE = 24;
 
-/** The microtasks that a reply takes to reach the carrier. */
-const TICKS_TO_WRITE = 12;
+/** The microtasks that a reply takes to reach the socket, through a cipher too. */
+const TICKS_TO_WRITE = 22;
 
 /**
  * The peer can then work on those replies while we go on, and the replies of async handlers count
