@@ -20,7 +20,7 @@ export const LISTEN_OPTIONS = {
 } satisfies Record<string, Option>;
 
 export const APP_OPTION = {
-  "app-id": { value: "ID", help: "The application to authenticate as. Default: sparkSaslUser." },
+  "app-id": { value: "ID", help: "The application to authenticate as." },
 } satisfies Record<string, Option>;
 
 export const EXECUTOR_OPTIONS = {

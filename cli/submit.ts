@@ -3,7 +3,13 @@ import { SparkClient } from "../jobs/spark_client.ts";
 import { type Arguments, type Command, UsageError } from "./command.ts";
 import { formatJson, parseJsonOperand } from "./json.ts";
 import { ProgressBar } from "./progress_bar.ts";
-import { CONF_OPTIONS, EXECUTOR_OPTIONS, executorOptions, loadSettings } from "./settings.ts";
+import {
+  APP_OPTION,
+  CONF_OPTIONS,
+  EXECUTOR_OPTIONS,
+  executorOptions,
+  loadSettings,
+} from "./settings.ts";
 import { TIMEOUT_OPTION, withTimeout } from "./settings.ts";
 import { warn } from "./terminal.ts";
 
@@ -15,6 +21,7 @@ The job is an export of MODULE, or of the module of a driver at spark://HOST:POR
     quiet: { short: "-q", help: "Show no states and no progress." },
     ...EXECUTOR_OPTIONS,
     ...TIMEOUT_OPTION,
+    ...APP_OPTION,
     ...CONF_OPTIONS,
   },
 
@@ -42,7 +49,7 @@ async function open(where: string, args: Arguments, signal: AbortSignal): Promis
   }
   const local = Object.keys(EXECUTOR_OPTIONS).find((name) => args.has(name));
   if (local) throw new UsageError(`--${local} is for a MODULE; a running driver has its own`);
-  return SparkClient.connect(where, options);
+  return SparkClient.connect(where, { ...options, appId: args.get("app-id") });
 }
 
 /** A line for each state, and on a terminal a bar while tasks run. */

@@ -1,5 +1,5 @@
 import { ConfigError, type ConfigProvider } from "./config_provider.ts";
-import { boolean, oneOf, readSetting } from "./setting.ts";
+import { boolean, type Kind, oneOf, readSetting } from "./setting.ts";
 import type { TransportConf } from "./transport_conf.ts";
 
 /** One secret for every application, or the secret of each. `undefined` refuses that one. */
@@ -11,8 +11,6 @@ export type Secret =
 export interface TlsSettings {
   readonly cert: string | undefined;
   readonly key: string | undefined;
-  /** Trusted beside the system's authorities. */
-  readonly caCerts: string[];
 }
 
 const SECRET = "spark.authenticate.secret";
@@ -30,6 +28,8 @@ const SASL_ENCRYPTION = [
 export class SecurityConf {
   /** Set if TLS is on. */
   readonly tls: TlsSettings | undefined;
+  /** PEM text, trusted beside the system's authorities, for TLS and any `wss://` address. */
+  readonly caCerts: string[];
   /** Whether SASL may stand in for the AES handshake, which leaves the connection unencrypted. */
   readonly allowsSasl: boolean;
   readonly #secret: Secret | undefined;
@@ -37,14 +37,22 @@ export class SecurityConf {
   /** `secret` takes precedence over the environment and the settings. */
   constructor(readonly conf: TransportConf, secret?: Secret) {
     if (secret === "") throw new ConfigError(SECRET, "Cannot authenticate with an empty secret");
+    if (secret && typeof secret === "object") {
+      throw new TypeError("Cannot use this secret: expected a string or a function");
+    }
     this.#secret = secret ?? secretOf(conf);
     const saslKey = SASL_ENCRYPTION.find((key) => readSetting(conf, key, boolean));
     if (saslKey && !conf.encryptionEnabled) {
-      throw cannotHonour(saslKey, `SASL's 3DES is not supported; use ${AES_KEY} or ${TLS_KEY}`);
+      throw cannotHonour(
+        saslKey,
+        `SASL's 3DES is not supported; use ${AES_KEY}, or ${TLS_KEY} in its place`,
+      );
     }
     if (conf.encryptionEnabled && !this.isAuthenticated) throw noSecret(AES_KEY);
     this.allowsSasl = !conf.encryptionEnabled || (conf.saslFallback && !saslKey);
-    this.tls = conf.sslRpcEnabled ? tlsOf(conf) : undefined;
+    const trusted = readFile(conf, "spark.flintwire.ssl.trustedCerts", readPem);
+    this.tls = conf.sslRpcEnabled ? tlsOf(conf, trusted) : undefined;
+    this.caCerts = [this.tls?.cert, trusted].filter((pem) => pem !== undefined);
   }
 
   /** Whether peers must know a secret. */
@@ -86,7 +94,7 @@ export function encryptionKey(conf: ConfigProvider): string | undefined {
 export function secretOf(conf: ConfigProvider): string | undefined {
   const file = SECRET_FILES.find((key) => conf.get(key) !== undefined);
   const secret = secretVariable() || conf.get(SECRET) ||
-    (file && readSetting(conf, file, (path) => Deno.readFileSync(path).toBase64()));
+    (file && readFile(conf, file, (path) => Deno.readFileSync(path).toBase64()));
   if (secret) return secret;
   const key = file ?? (conf.get(SECRET) !== undefined ? SECRET : undefined) ??
     (readSetting(conf, "spark.authenticate", boolean) ? "spark.authenticate" : undefined);
@@ -100,15 +108,14 @@ function secretVariable(): string | undefined {
   return state === "granted" ? Deno.env.get(SECRET_VARIABLE) : undefined;
 }
 
-function tlsOf(conf: ConfigProvider): TlsSettings {
+function tlsOf(conf: ConfigProvider, trusted: string | undefined): TlsSettings {
   // As in Spark, each key falls back on its twin in spark.ssl.
   const keyOf = (name: string) =>
     [`spark.ssl.rpc.${name}`, `spark.ssl.${name}`].find((key) => conf.get(key)) ?? "";
-  const pem = (key: string) => readSetting(conf, key, readPem);
   const refuse = (name: string, why: string) => {
     if (keyOf(name)) throw cannotHonour(keyOf(name), why);
   };
-  const [cert, trusted] = [pem(keyOf("certChain")), pem("spark.flintwire.ssl.trustedCerts")];
+  const cert = readFile(conf, keyOf("certChain"), readPem);
   // Spark too prefers PEM files to a store, when it has both.
   const stores = "Java key stores are not supported; use";
   if (!cert) refuse("keyStore", `${stores} spark.ssl.rpc.certChain and .privateKey, as PEM`);
@@ -119,11 +126,20 @@ function tlsOf(conf: ConfigProvider): TlsSettings {
   if (readSetting(conf, keyOf("needClientAuth"), boolean)) {
     refuse("needClientAuth", "client certificates are not supported; use spark.authenticate");
   }
-  return {
-    cert,
-    key: pem(keyOf("privateKey")),
-    caCerts: [cert, trusted].filter((pem) => pem !== undefined),
-  };
+  const key = readFile(conf, keyOf("privateKey"), readPem);
+  if (key && !key.includes("PRIVATE KEY-----")) refuse("privateKey", "its file holds no key");
+  return { cert, key };
+}
+
+/** The error leaves the path out, since a key or a secret is easily pasted in its place. */
+function readFile(conf: ConfigProvider, key: string, read: Kind<string>): string | undefined {
+  const path = conf.get(key);
+  try {
+    return path === undefined ? undefined : read(path);
+  } catch (error) {
+    const [why] = (error as Error).message.split(/:| to "/);
+    throw new ConfigError(key, `Cannot read the file that ${key} names: ${why}`);
+  }
 }
 
 function readPem(path: string): string {
@@ -140,7 +156,7 @@ function readPem(path: string): string {
 function noSecret(key: string): ConfigError {
   return cannotHonour(
     key,
-    `it needs a secret in ${SECRET_VARIABLE}, ${SECRET} or ${SECRET_FILES[0]}`,
+    `it needs a secret in ${SECRET_VARIABLE} (with --allow-env), ${SECRET} or ${SECRET_FILES[0]}`,
   );
 }
 

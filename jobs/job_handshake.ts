@@ -10,7 +10,6 @@ import {
   SecurityConf,
   TLS_KEY,
 } from "../conf/security_conf.ts";
-import type { TlsSettings } from "../conf/security_conf.ts";
 import { TransportConf } from "../conf/transport_conf.ts";
 import { ByteWriter } from "../protocol/byte_writer.ts";
 import type { Kryo, KryoObject } from "../protocol/job/kryo.ts";
@@ -47,11 +46,15 @@ export type SecretLookup = (clientId: string) => Awaitable<string | undefined>;
 export function dialJobPeer(
   address: Address,
   credentials: JobCredentials,
-  options: JobRpcOptions & DialOptions & { tls?: TlsSettings },
+  options: JobRpcOptions & DialOptions & { security?: SecurityConf },
 ): Promise<JobRpc> {
   return within("Connecting", options, async (signal) => {
-    const { token, tls, conf } = options;
-    const carrier = await dial(address, { signal, token, timeoutMs: conf.connectTimeoutMs }, tls);
+    const { token, security, conf } = options;
+    const carrier = await dial(
+      address,
+      { signal, token, timeoutMs: conf.connectTimeoutMs },
+      security,
+    );
     return authenticate(carrier, asClient(options.kryo, credentials), { ...options, signal });
   });
 }
@@ -73,7 +76,10 @@ export function jobSecurity(
 ): SecurityConf {
   const security = new SecurityConf(new TransportConf("rpc", conf), secret);
   if (!security.isEncrypted || security.tls || isWss) return security;
-  throw cannotHonour(AES_KEY, `jobs have no AES handshake; use ${TLS_KEY} or wss://`);
+  throw cannotHonour(
+    AES_KEY,
+    `jobs have no AES handshake; use ${TLS_KEY}, or dial a wss:// address`,
+  );
 }
 
 async function authenticate(

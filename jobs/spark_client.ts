@@ -80,7 +80,7 @@ export class SparkClient<Jobs = AnyJobs> implements AsyncDisposable {
       );
       const clientId = options.appId ?? crypto.randomUUID();
       const credentials = { clientId, secret: await security.secretFor(clientId) ?? "" };
-      const route = { token: options.token, tls: security.tls };
+      const route = { token: options.token, security };
       return { rpc: await dialJobPeer(address, credentials, { ...link, ...route }) };
     });
   }

@@ -5,7 +5,7 @@ import {
   type WebSocketOptions,
 } from "./carriers/upgrade.ts";
 import type { ErrorListener } from "./failures.ts";
-import type { Admission } from "./handshake.ts";
+import { type Admission, toIdentity } from "./handshake.ts";
 import type { WaitOptions } from "./waiting.ts";
 
 /** A connection, in any wire format. */
@@ -32,23 +32,25 @@ export class Clients<Client extends Closable> {
   readonly all: Set<Client> = new Set();
 
   readonly #gate: Gate<Client>;
+  readonly #maxHandshakes: number;
   /** Handshakes, oldest first: those whose peer has yet to send a byte, and the others. */
   readonly #silent = new Set<AbortController>();
   readonly #speaking = new Set<AbortController>();
   #isClosed = false;
 
-  constructor(gate: Gate<Client>) {
+  constructor(gate: Gate<Client>, maxHandshakes: number = MAX_HANDSHAKES) {
     this.#gate = gate;
+    this.#maxHandshakes = maxHandshakes;
   }
 
   accept(carrier: Carrier, identity?: unknown): void {
-    if (this.#silent.size + this.#speaking.size >= MAX_HANDSHAKES) this.#evict();
+    if (this.#silent.size + this.#speaking.size >= this.#maxHandshakes) this.#evict();
     const handshake = new AbortController();
     const { signal } = handshake;
     const onHeard = () => this.#silent.delete(handshake) && this.#speaking.add(handshake);
     if (this.#isClosed) handshake.abort();
     this.#silent.add(handshake);
-    this.#gate.open(carrier, { signal, identity, onHeard }).then((client) => {
+    this.#gate.open(carrier, { signal, identity: toIdentity(identity), onHeard }).then((client) => {
       this.all.add(client);
       client.closed.then(() => this.all.delete(client));
       if (signal.aborted) client.destroy();

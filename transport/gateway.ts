@@ -49,7 +49,7 @@ export class Gateway implements AsyncDisposable {
           const timeoutMs = conf.connectionCreationTimeoutMs;
           const appId = steps.length > 0 ? `${client.identity}` : SPARK_USER;
           const onward = await runBootstraps(
-            await dial(peer, { signal, timeoutMs }, security.tls),
+            await dial(peer, { signal, timeoutMs }, security),
             security.isAuthenticated ? [clientAuthentication(security, appId)] : [],
             { signal },
             conf.authRTTimeoutMs,

@@ -1,6 +1,7 @@
 import type { Bytes } from "../protocol/byte_reader.ts";
 import { concat } from "../protocol/byte_writer.ts";
 import type { FrameFormat } from "../protocol/frame_decoder.ts";
+import { foreignError } from "../protocol/prefix.ts";
 import { decodeMessage, encodeMessage } from "../protocol/spark/codec.ts";
 import { sparkFrames } from "../protocol/spark/frames.ts";
 import type { Message, MessageType } from "../protocol/spark/messages.ts";
@@ -106,7 +107,10 @@ export class Handshake {
   async #fill(size: number): Promise<void> {
     while (this.#unread.length < size) {
       const { value } = await this.#reader.read();
-      if (!value) throw new ConnectionError(`${nameOf(this.#carrier)} hung up in the handshake`);
+      if (!value) {
+        throw foreignError(this.#unread) ??
+          new ConnectionError(`${nameOf(this.#carrier)} hung up in the handshake`);
+      }
       this.#onHeard();
       this.#unread = concat([this.#unread, value]);
     }
@@ -121,6 +125,11 @@ export interface Admission {
   readonly identity?: unknown;
   /** Called when bytes come from the peer. */
   onHeard?(): void;
+}
+
+/** `null` and `false` are what a failed look-up gives, so they vouch for nobody. */
+export function toIdentity(claimed: unknown): unknown {
+  return claimed === false ? undefined : claimed ?? undefined;
 }
 
 /** Runs bootstraps in order. If one fails or time runs out, the carrier is dropped. */

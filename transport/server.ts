@@ -1,7 +1,7 @@
 import { formatHostPort } from "./carriers/address.ts";
 import { type ListenerSettings, TcpListener } from "./carriers/listener.ts";
 import type { WebSocketHandler, WebSocketOptions } from "./carriers/upgrade.ts";
-import { Clients, type Closable, type Gate } from "./clients.ts";
+import { Clients, type Closable, type Gate, MAX_HANDSHAKES } from "./clients.ts";
 import type { WaitOptions } from "./waiting.ts";
 
 type Settings = Omit<ListenerSettings, "onCarrier" | "onError">;
@@ -13,7 +13,8 @@ export class Server<Client extends Closable> implements AsyncDisposable {
 
   /** @internal */
   constructor(settings: Settings, gate: Gate<Client>) {
-    this.#clients = new Clients(gate);
+    // Under TLS each connection takes three descriptors.
+    this.#clients = new Clients(gate, Math.floor(MAX_HANDSHAKES / (settings.tls ? 3 : 1)));
     this.#listener = new TcpListener({
       ...settings,
       onError: (error) => gate.onError(error, { address: formatHostPort(this) }),
@@ -34,6 +35,11 @@ export class Server<Client extends Closable> implements AsyncDisposable {
   /** The open connections, through which the server can call its clients. */
   get clients(): ReadonlySet<Client> {
     return this.#clients.all;
+  }
+
+  /** How many clients are connected to it. */
+  get connectionCount(): number {
+    return this.#clients.all.size;
   }
 
   /** Lets clients in by WebSocket too, through an HTTP server of yours. They close with this one. */

@@ -10,7 +10,7 @@ import { TransportClientFactory } from "./client_factory.ts";
 import { Clients, type Gate } from "./clients.ts";
 import { type Limits, TIGHT } from "./connection/limits.ts";
 import { type ErrorListener, guarded } from "./failures.ts";
-import { type Admission, type Bootstrap, runBootstraps } from "./handshake.ts";
+import { type Admission, type Bootstrap, runBootstraps, toIdentity } from "./handshake.ts";
 import type { Services } from "./request_handler.ts";
 import type { RpcHandler } from "./rpc_handler.ts";
 import { StreamResponder } from "./stream_responder.ts";
@@ -103,10 +103,10 @@ export class TransportContext {
   createClient(address: Address, options: CreateClientOptions = {}): Promise<TransportClient> {
     const { token, appId = this.#appId, bootstraps = [] } = options;
     const security = this.#security;
-    const steps = security.isAuthenticated ? [clientAuthentication(security, appId)] : [];
+    const steps = security.isAuthenticated ? [clientAuthentication(security, appId, !!token)] : [];
     return within("Connecting", options, async (signal) => {
       const timeoutMs = this.conf.connectionCreationTimeoutMs;
-      const carrier = await dial(address, { signal, timeoutMs, token }, security.tls);
+      const carrier = await dial(address, { signal, timeoutMs, token }, security);
       return this.#open(carrier, [...steps, ...bootstraps], { signal });
     });
   }
@@ -124,7 +124,8 @@ export class TransportContext {
    * Turns any carrier into a connection, on which either end can call the other. It has no
    * handshake, so under security settings it needs an `identity`, by which you vouch for the carrier.
    */
-  initializePipeline(carrier: Carrier, { identity }: { identity?: unknown } = {}): TransportClient {
+  initializePipeline(carrier: Carrier, options: { identity?: unknown } = {}): TransportClient {
+    const identity = toIdentity(options.identity);
     if (identity === undefined && (this.#security.isAuthenticated || this.#security.isEncrypted)) {
       throw cannotHonour(
         "spark.authenticate",

@@ -259,3 +259,52 @@ test.net("it holds over a WebSocket, and through a gateway", async () => {
     403,
   );
 });
+
+test("an identity of null or false vouches for nobody", async () => {
+  await using server = await RpcEnv.create({ conf: SASL, onError() {} });
+  for (const identity of [null, false]) {
+    const [near, far] = memoryPair();
+    server.accept(far, { identity });
+    await using stranger = contextOf().initializePipeline(near);
+    await assertRejects(() => stranger.sendRpc(WHO), Error, "Authentication is required");
+    assertThrows(() => contextOf({}, SASL).initializePipeline(far, { identity }), ConfigError);
+  }
+});
+
+test.files("a key or a secret that stands in place of its path is not repeated", async () => {
+  const pem = await Deno.readTextFile(TLS["spark.ssl.rpc.privateKey"]);
+  for (
+    const key of [
+      "spark.ssl.rpc.privateKey",
+      "spark.ssl.rpc.certChain",
+      "spark.authenticate.secret.file",
+    ]
+  ) {
+    const error = assertThrows(() => contextOf({}, { ...TLS, [key]: pem }), ConfigError, key);
+    assert(!Deno.inspect(error).includes("BEGIN"));
+  }
+  const noKey = { ...TLS, "spark.ssl.rpc.privateKey": TLS["spark.ssl.rpc.certChain"] };
+  assertThrows(() => contextOf({}, noKey), ConfigError, "holds no key");
+  assertThrows(() => contextOf({}, {}, { secret: bytes("a") as never }), TypeError, "a string");
+});
+
+test.net("peers that reset before they are accepted neither delay nor alarm the listener", async () => {
+  // Deno cannot send such a reset, so this gives `accept` the error that one causes.
+  const { listen } = Deno;
+  using restore = new DisposableStack();
+  restore.defer(() => void Object.assign(Deno, { listen }));
+  let resets = 1000;
+  Object.assign(Deno, {
+    listen(options: Deno.ListenOptions) {
+      const listener = listen(options);
+      const accept = listener.accept.bind(listener);
+      listener.accept = () =>
+        resets-- > 0 ? Promise.reject(new Deno.errors.NotConnected()) : accept();
+      return listener;
+    },
+  });
+  const context = contextOf(echo, SASL);
+  await using server = await context.createServer();
+  await using client = await context.createClient(server, { timeoutMs: 10_000 });
+  assertEquals([text(await client.sendRpc(bytes("alive"))), context.errors], ["alive", []]);
+});

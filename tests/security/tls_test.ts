@@ -4,7 +4,7 @@ import { assertFails, cli } from "../cli/helpers.ts";
 import { bytes, contextOf, echo, pattern, test, text, until } from "../helpers.ts";
 import { attached } from "../jobs/helpers.ts";
 import { Child, CLI } from "../process.ts";
-import { asArguments, CTR, ECHO_OR_WHO, TLS } from "./helpers.ts";
+import { asArguments, CTR, ECHO_OR_WHO, SASL, TLS } from "./helpers.ts";
 
 test.process("TLS carries calls, alone and around authentication", async () => {
   for (
@@ -34,6 +34,7 @@ test.process("TLS checks the certificate and the host name, and meets no plain p
   await assertRejects(() => context.createClient(plain), ConnectionError, "spark.ssl.rpc.enabled");
   await using client = await contextOf().createClient(server);
   await assertRejects(() => client.sendRpc(bytes("plain")), ConnectionError, "seems to speak TLS");
+  await assertRejects(() => contextOf({}, CTR).createClient(server), Error, "seems to speak TLS");
   await using proper = await context.createClient(server);
   assertEquals(text(await proper.sendRpc(bytes("alive"))), "alive");
 });
@@ -102,4 +103,7 @@ test.process("the commands take the secret from the environment, over TLS and ws
     assertEquals((await cli(["call", url, "hi", ...flags], { env })).stdout, "hi");
     await assertFails(["probe", url, ...flags], 1, /Authentication is required/);
   }));
+  const trust = { "spark.flintwire.ssl.trustedCerts": TLS["spark.ssl.rpc.certChain"] };
+  await using client = await contextOf({}, { ...SASL, ...trust }).createClient(urls[1]);
+  assertEquals(text(await client.sendRpc(bytes("hi"))), "hi");
 });

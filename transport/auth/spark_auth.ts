@@ -34,6 +34,7 @@ export const SPARK_USER = "sparkSaslUser";
 const NOTHING = /* @__PURE__ */ new Uint8Array(0);
 const CHECK_SECRET = "check spark.authenticate.secret";
 const CHECK_MODE = `check spark.authenticate and ${AES_KEY} on both sides`;
+const CHECK_TOKEN = "a server that takes a token takes no secret as well";
 const CHECK_CIPHER = "check spark.network.crypto.cipher and .authEngineVersion on both sides";
 
 export function saslCredentials(secret: string): DigestCredentials {
@@ -47,7 +48,11 @@ export function saslCredentials(secret: string): DigestCredentials {
   };
 }
 
-export function clientAuthentication(security: SecurityConf, appId: string): Bootstrap {
+export function clientAuthentication(
+  security: SecurityConf,
+  appId: string,
+  hasToken = false,
+): Bootstrap {
   return async (handshake) => {
     const secret = await security.secretFor(appId);
     if (secret === undefined) throw new AuthenticationError(`There is no secret for ${appId}`);
@@ -66,7 +71,7 @@ export function clientAuthentication(security: SecurityConf, appId: string): Boo
       const [reason] = cause.message.split(/\r?\n/);
       const advice = /; check spark\./.test(reason)
         ? ""
-        : `; ${isAboutSecret(cause) ? CHECK_SECRET : CHECK_MODE}`;
+        : `; ${isAboutSecret(cause) ? CHECK_SECRET : hasToken ? CHECK_TOKEN : CHECK_MODE}`;
       throw new AuthenticationError(`Cannot authenticate: ${reason}${advice}`, { cause });
     }
   };

@@ -1,4 +1,4 @@
-import { cannotHonour, TLS_KEY, type TlsSettings } from "../../conf/security_conf.ts";
+import { cannotHonour, type SecurityConf, TLS_KEY } from "../../conf/security_conf.ts";
 import { ConnectionError } from "../errors.ts";
 import { type WaitOptions, within } from "../waiting.ts";
 import { type Address, formatHostPort, isCarrier, toTarget } from "./address.ts";
@@ -16,7 +16,7 @@ export interface DialOptions extends WaitOptions {
 export async function dial(
   address: Address,
   options: DialOptions,
-  tls?: TlsSettings,
+  { tls, caCerts }: Partial<SecurityConf> = {},
 ): Promise<Carrier> {
   if (isCarrier(address)) return tls ? checkSecure(address) : address;
   const to = toTarget(address);
@@ -28,8 +28,8 @@ export async function dial(
       options,
       (signal) =>
         isWebSocket
-          ? dialWebSocket(to, options.token, signal, tls?.caCerts)
-          : dialTcp(to, signal, tls),
+          ? dialWebSocket(to, options.token, signal, caCerts)
+          : dialTcp(to, signal, tls && caCerts),
     );
   } catch (cause) {
     if (options.signal?.aborted || !(cause instanceof DOMException)) throw cause;

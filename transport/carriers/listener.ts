@@ -65,9 +65,16 @@ export class TcpListener {
         else onCarrier(tcpCarrier(socket, { keepAlive }));
       } catch (error) {
         if (this.#isClosed) return;
+        if (isPeerGone(error)) continue;
         onError(error);
         await delay(ACCEPT_RETRY_MS);
       }
     }
   }
+}
+
+/** A peer that resets before it is accepted, as some health checks do, must not delay the next. */
+function isPeerGone(error: unknown): boolean {
+  const { NotConnected, ConnectionReset, ConnectionAborted } = Deno.errors;
+  return [NotConnected, ConnectionReset, ConnectionAborted].some((kind) => error instanceof kind);
 }

@@ -1,23 +1,23 @@
-import type { TlsSettings } from "../../conf/security_conf.ts";
 import { ConnectionError, messageOf } from "../errors.ts";
 import { RecyclingStream } from "../recycling_stream.ts";
 import { formatHostPort, type HostPort } from "./address.ts";
 import type { Carrier } from "./carrier.ts";
 import { Slab } from "./slab.ts";
 
+/** With `caCerts`, even none, it speaks TLS. */
 export async function dialTcp(
   peer: Required<HostPort>,
   signal: AbortSignal,
-  tls?: TlsSettings,
+  caCerts?: string[],
 ): Promise<Carrier> {
   let advice = "";
   try {
     const socket = tuned(await Deno.connect({ ...peer, signal }), true);
-    if (!tls) return socketCarrier(socket);
+    if (!caCerts) return socketCarrier(socket);
     advice = "; check spark.ssl.rpc.enabled, and that spark.ssl.rpc.certChain names this host " +
       "and holds its CA";
     return {
-      ...socketCarrier(await secured(socket, peer.hostname, tls, signal)),
+      ...socketCarrier(await secured(socket, peer.hostname, caCerts, signal)),
       isSecure: true,
       hasSlowWrites: true,
     };
@@ -32,7 +32,7 @@ export async function dialTcp(
 async function secured(
   socket: Deno.TcpConn,
   hostname: string,
-  { caCerts }: TlsSettings,
+  caCerts: string[],
   signal: AbortSignal,
 ): Promise<Deno.TlsConn> {
   let current: Deno.Conn = socket;

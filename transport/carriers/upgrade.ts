@@ -1,5 +1,6 @@
 import { RpcError } from "../errors.ts";
 import type { ErrorListener } from "../failures.ts";
+import { toIdentity } from "../handshake.ts";
 import { type Awaitable, delay } from "../waiting.ts";
 import { formatHostPort } from "./address.ts";
 import type { Carrier } from "./carrier.ts";
@@ -67,7 +68,9 @@ export function upgradeHandler(options: WebSocketOptions, sink: WebSocketSink): 
       } catch (error) {
         if (!(error instanceof RpcError)) sink.onError(error, { address });
       }
-      if ((identity ?? false) === false) return new Response("Unauthorized\n", { status: 401 });
+      if (toIdentity(identity) === undefined) {
+        return new Response("Unauthorized\n", { status: 401 });
+      }
     }
     if (!sink.isOpen()) return new Response("Closing\n", { status: 503 });
     try {
