@@ -43,6 +43,13 @@ export {
 } from "./protocol/job/streams.ts";
 export type { JavaObject } from "./protocol/java/read.ts";
 export { ProtocolError } from "./protocol/protocol_error.ts";
+export {
+  BLOCK_MESSAGES,
+  type BlockMessage,
+  type BlockMessageType,
+  decodeBlockMessage,
+  encodeBlockMessage,
+} from "./protocol/spark/block_messages.ts";
 export { decodeMessage, encodeMessage } from "./protocol/spark/codec.ts";
 export { sparkFrames } from "./protocol/spark/frames.ts";
 export { MessageDecoderStream, MessageEncoderStream } from "./protocol/spark/message_streams.ts";
@@ -162,3 +169,18 @@ export {
 export type { SqlOptions, SqlResult } from "./jobs/livy/sql_runner.ts";
 export type { SqlColumn, SqlParameter, SqlParameters, SqlValue } from "./jobs/livy/sql_values.ts";
 export type { StatementOptions, StatementOutput } from "./jobs/livy/statements.ts";
+
+export { type BlockCaller, blockHandler, type BlockStore } from "./shuffle/block_store.ts";
+export {
+  type BlockTransferOptions,
+  BlockTransferService,
+  type UploadOptions,
+} from "./shuffle/block_transfer_service.ts";
+export type { WantedBlock } from "./shuffle/fetch_plan.ts";
+export type { FetchedBlock } from "./shuffle/fetched_block.ts";
+export type { ExecutorDirs } from "./shuffle/paths.ts";
+export {
+  type ShuffleMetrics,
+  ShuffleService,
+  type ShuffleServiceOptions,
+} from "./shuffle/shuffle_service.ts";

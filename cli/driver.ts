@@ -29,7 +29,10 @@ export const command: Command = {
       onError: warn,
       signal: stop,
     });
-    const http = serveHttp(args, where, conf, (options) => driver.webSocketHandler(options));
+    const http = serveHttp(args, where, conf, {
+      webSocketHandler: (options) => driver.webSocketHandler(options),
+      metrics: () => [["flintwire_connections", "Open connections.", driver.connectionCount]],
+    });
     announce(`spark://${formatHostPort(driver)}`, http?.url);
     await Promise.race([aborted(stop), driver.closed]);
   },

@@ -5,32 +5,38 @@ import { TransportConf } from "../conf/transport_conf.ts";
 import { formatHostPort, isLoopback, LOOPBACK } from "../transport/carriers/address.ts";
 import type { WebSocketHandler, WebSocketOptions } from "../transport/carriers/upgrade.ts";
 import { type Arguments, asUsage, type Option } from "./command.ts";
+import { type Metric, metricsPage } from "./metrics.ts";
 import { warn } from "./terminal.ts";
 
 export const HTTP_OPTIONS = {
-  "http-port": { value: "PORT", help: "Also take WebSocket clients, on this port." },
+  "http-port": { value: "PORT", help: "Serve WebSocket clients, /healthz and /metrics here." },
   "origin": { value: "URL", help: "Let pages from this origin connect. May repeat." },
 } satisfies Record<string, Option>;
 
-type MakeHandler = (options: WebSocketOptions) => WebSocketHandler;
+interface Served {
+  webSocketHandler(options: WebSocketOptions): WebSocketHandler;
+  metrics?(): Metric[];
+}
 
-/** Serves WebSockets on `--http-port`, if there is one, until the process exits. */
+/** Serves WebSockets, health and metrics on `--http-port`, if there is one, until the process exits. */
 export function serveHttp(
   args: Arguments,
   { hostname = LOOPBACK }: { hostname?: string },
   conf: ConfigSource,
-  makeHandler: MakeHandler,
+  served: Served,
   port: number | undefined = args.parsed("http-port", int(0, 65535)),
 ): { url: string } | undefined {
   if (port === undefined) return undefined;
   const origins = args.all("origin");
-  const handler = asUsage(() => makeHandler({ origins }));
+  const handler = asUsage(() => served.webSocketHandler({ origins }));
   const onError = (error: unknown) => (warn(error), new Response(null, { status: 500 }));
   const tls = new SecurityConf(new TransportConf("rpc", conf)).serverTls();
   const options = { ...tls, hostname, port, onListen() {}, onError };
   const { addr } = Deno.serve(options, (request, info) => {
+    const { host, hostname: name, pathname } = new URL(request.url);
+    if (pathname === "/healthz") return new Response("ok\n");
+    if (pathname === "/metrics") return metricsPage(served.metrics?.() ?? []);
     // We serve no page, so one that claims our origin under a name has rebound that name to us.
-    const { host, hostname: name } = new URL(request.url);
     const page = URL.parse(request.headers.get("origin") ?? "");
     const isRebound = page?.host === host && !isLoopback(name.replace(/[[\]]/g, "")) &&
       !origins.some((origin) => URL.parse(origin)?.origin === page.origin);

@@ -16,6 +16,7 @@ const COMMANDS = new Map<string, [summary: string, load: () => Promise<{ command
   ["get", ["Download one stream.", () => import("./get.ts")]],
   ["probe", ["Check that a Spark process answers.", () => import("./probe.ts")]],
   ["gateway", ["Bridge WebSocket clients to a TCP peer.", () => import("./gateway.ts")]],
+  ["shuffle-service", ["Replace Spark's shuffle service.", () => import("./shuffle_service.ts")]],
   ["submit", ["Run a job, with live progress.", () => import("./submit.ts")]],
   ["driver", ["Run a driver that clients attach to.", () => import("./driver.ts")]],
   ["sql", ["Run SQL on real Spark.", () => import("./sql.ts")]],

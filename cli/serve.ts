@@ -14,6 +14,7 @@ import { aborted, warn } from "./terminal.ts";
 
 interface Service extends AsyncDisposable {
   readonly address: string;
+  readonly connectionCount: number;
   webSocketHandler(options: WebSocketOptions): WebSocketHandler;
 }
 
@@ -36,7 +37,10 @@ functions make one more, named after the file. With no MODULE, it echoes every R
     reserveHeadroom();
     await using service =
       await (module ? endpoints(module, conf, where, files) : echo(conf, where, files));
-    const http = serveHttp(args, where, conf, (options) => service.webSocketHandler(options));
+    const http = serveHttp(args, where, conf, {
+      webSocketHandler: (options) => service.webSocketHandler(options),
+      metrics: () => [["flintwire_connections", "Open connections.", service.connectionCount]],
+    });
     announce(service.address, http?.url);
     await aborted(stop);
   },

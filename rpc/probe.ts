@@ -1,6 +1,8 @@
 import type { ConfigSource } from "../conf/config_provider.ts";
 import { RpcConf } from "../conf/rpc_conf.ts";
 import { ProtocolError } from "../protocol/protocol_error.ts";
+import { BLOCK_MESSAGES, encodeBlockMessage } from "../protocol/spark/block_messages.ts";
+import { SPARK_USER } from "../transport/auth/spark_auth.ts";
 import type { Address } from "../transport/carriers/address.ts";
 import type { DialOptions } from "../transport/carriers/dial.ts";
 import { RpcError } from "../transport/errors.ts";
@@ -21,10 +23,6 @@ export interface ProbeOptions extends DialOptions, SecurityOptions {
 /** What has answered. */
 export type ProbeResult = "endpoints" | "shuffle service" | "echo";
 
-/** GetLocalDirsForExecutors, for no application and no executors, and the type of its answer. */
-const SHUFFLE_QUESTION = [10, 0, 0, 0, 0, 0, 0, 0, 0];
-const SHUFFLE_ANSWER = 11;
-
 /** Resolves if a Spark process, of any version, answers at `address`, and else rejects with why. */
 export function probe(address: Address, options: ProbeOptions = {}): Promise<ProbeResult> {
   return within("The probe", options, async (signal) => {
@@ -42,7 +40,7 @@ export function probe(address: Address, options: ProbeOptions = {}): Promise<Pro
     } catch (error) {
       const hasAnswered = error instanceof RpcError || error instanceof ProtocolError;
       const other = hasAnswered && endpoint === undefined &&
-        await askShuffleService(client, signal);
+        await askShuffleService(client, appId ?? SPARK_USER, signal);
       if (other) return other;
       throw error;
     } finally {
@@ -53,9 +51,11 @@ export function probe(address: Address, options: ProbeOptions = {}): Promise<Pro
 
 async function askShuffleService(
   client: TransportClient,
+  appId: string,
   signal: AbortSignal,
 ): Promise<ProbeResult | void> {
-  const answer = await client.sendRpc(Uint8Array.from(SHUFFLE_QUESTION), { signal }).catch(ignore);
-  if (answer?.[0] === SHUFFLE_ANSWER) return "shuffle service";
-  if (`${answer}` === `${SHUFFLE_QUESTION}`) return "echo";
+  const question = encodeBlockMessage({ type: "GetLocalDirsForExecutors", appId, execIds: [] });
+  const answer = await client.sendRpc(question, { signal }).catch(ignore);
+  if (answer?.[0] === BLOCK_MESSAGES.LocalDirsForExecutors.id) return "shuffle service";
+  if (`${answer}` === `${question}`) return "echo";
 }

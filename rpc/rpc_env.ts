@@ -95,6 +95,11 @@ export class RpcEnv extends RpcClient {
     return `spark://${formatHostPort(this.#listener)}`;
   }
 
+  /** How many clients are connected to it. */
+  get connectionCount(): number {
+    return this.#accepted.all.size;
+  }
+
   /** Serves its endpoints to WebSocket clients, from `Deno.serve` or a Worker's `fetch`. */
   webSocketHandler(options?: WebSocketOptions): WebSocketHandler {
     return this.#accepted.webSocketHandler(options);

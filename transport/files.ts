@@ -64,7 +64,7 @@ export async function resolveWithin(
   return (await Deno.stat(real)).isFile ? real : undefined;
 }
 
-function isWithin(root: string, path: string): boolean {
+export function isWithin(root: string, path: string): boolean {
   const separator = Deno.build.os === "windows" ? "\\" : "/";
   return path.startsWith(root.endsWith(separator) ? root : root + separator);
 }

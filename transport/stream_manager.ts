@@ -14,9 +14,14 @@ interface ChunkStream {
   readonly isEager: boolean;
   readonly owner: TransportClient | undefined;
   nextIndex: number;
+  /** `nextIndex` at the last look for abandoned streams. */
+  seenIndex: number;
 }
 
 const MAX_STREAMS_PER_CONNECTION = 65_536;
+
+/** How long an owner's stream may go unfetched, at least, before a new one pushes it out. */
+const ABANDONED_MS = 10 * 60_000;
 
 /** Whether a stream id is `STREAMID_INDEX`, which names one chunk of a chunk stream. */
 export function isChunkId(streamId: string): boolean {
@@ -43,11 +48,15 @@ export class StreamManager {
   /** Chunks handed to a connection and not yet written. The transport keeps the count. */
   chunksBeingTransferred = 0;
 
+  /** Hears that a chunk's bytes are written, or never will be, so their buffer can be used again. */
+  chunkSent: ((bytes: Uint8Array) => void) | undefined;
+
   readonly #named = new Map<string, (client: TransportClient) => Chunk>();
   readonly #directories = new Map<string, string>();
   readonly #streams = new Map<bigint, ChunkStream>();
   readonly #streamsOf = new Map<TransportClient, Set<bigint>>();
   #nextId: bigint | undefined;
+  #lastSweep = performance.now();
 
   /** How many chunk streams are open. */
   get chunkStreamCount(): number {
@@ -79,7 +88,8 @@ export class StreamManager {
 
   /**
    * Opens a stream of chunks, and gives the id to fetch them by: in order, each once. It ends with
-   * its last chunk, or when `owner` closes. If `owner` has an identity, no other can fetch from it.
+   * its last chunk, or when `owner` closes or leaves it for over ten minutes.
+   * If `owner` has an identity, no other can fetch from it.
    * A lazy iterable, such as a generator, needs its `count`.
    */
   registerChunks(
@@ -90,6 +100,7 @@ export class StreamManager {
     // As in Spark, a random start makes an id from before a restart unlikely to match.
     this.#nextId ??= BigInt(crypto.getRandomValues(new Uint32Array(1))[0] >>> 1) * 1000n;
     const streamId = this.#nextId++;
+    this.#dropAbandoned();
     if (owner) this.#ownedBy(owner).add(streamId);
     this.#streams.set(streamId, {
       chunks: chunks[Symbol.iterator](),
@@ -97,6 +108,7 @@ export class StreamManager {
       isEager: Array.isArray(chunks),
       owner,
       nextIndex: 0,
+      seenIndex: -1,
     });
     return streamId;
   }
@@ -136,6 +148,15 @@ export class StreamManager {
       .sort((a, b) => b.length - a.length);
     if (prefix === undefined) return undefined;
     return openFileWithin(this.#directories.get(prefix)!, name.slice(prefix.length));
+  }
+
+  #dropAbandoned(): void {
+    if (performance.now() - this.#lastSweep < ABANDONED_MS) return;
+    this.#lastSweep = performance.now();
+    for (const [id, stream] of this.#streams) {
+      if (stream.owner && stream.seenIndex === stream.nextIndex) this.#end(id);
+      stream.seenIndex = stream.nextIndex;
+    }
   }
 
   #ownedBy(owner: TransportClient): Set<bigint> {

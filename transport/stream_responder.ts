@@ -99,7 +99,7 @@ export class StreamResponder {
       throw new RpcError(`Stream '${streamId.slice(0, MAX_QUOTED_ID)}' was not found.`);
     }
     const source = toSource(payload);
-    const uncount = isChunkId(streamId) ? this.#count() : undefined;
+    const uncount = isChunkId(streamId) ? this.#count(payload) : undefined;
     // Waiting until it is written keeps a connection to one open file.
     await new Promise<void>((written) => {
       const response = {
@@ -126,18 +126,22 @@ export class StreamResponder {
       checkFrameSize(source?.size ?? body.length, this.#services.conf.maxFrameBytes);
     } catch (error) {
       if (source) closeSource(source);
+      else this.#manager.chunkSent?.(body);
       throw new RpcError(`${(error as Error).message}; fetch the chunk as a stream`);
     }
     const message = { type: "ChunkFetchSuccess", streamId, chunkIndex, body } as const;
-    if (!source) return this.#connection.reply(message, body.length, undefined, this.#count());
+    if (!source) return this.#connection.reply(message, body.length, undefined, this.#count(chunk));
     const start = { type: "FrameStart", message, byteCount: source.size } as const;
-    this.#connection.reply(start, SOURCE_COST, source, this.#count());
+    this.#connection.reply(start, SOURCE_COST, source, this.#count(chunk));
   }
 
   /** Counts a chunk as being transferred until the result is called. */
-  #count(): () => void {
+  #count(chunk: Payload): () => void {
     const manager = this.#manager;
     manager.chunksBeingTransferred++;
-    return () => manager.chunksBeingTransferred--;
+    return () => {
+      manager.chunksBeingTransferred--;
+      if (chunk instanceof Uint8Array) manager.chunkSent?.(chunk);
+    };
   }
 }

@@ -77,6 +77,11 @@ export class RemoteDriver implements AsyncDisposable {
     return this.#server.port;
   }
 
+  /** How many clients are connected to it. */
+  get connectionCount(): number {
+    return this.#server.connectionCount;
+  }
+
   /**
    * Lets clients attach by WebSocket. Those that `authenticate` lets in need no secret, and their
    * jobs get its result as `identity`. They cannot stop the driver, or add modules or files.

@@ -1,0 +1,19 @@
+/** A name that ends in `_total` is a counter, and any other a gauge. */
+export type Metric = readonly [name: string, help: string, value: number];
+
+/** The page that Prometheus scrapes: a command's own figures, and the process's. */
+export function metricsPage(own: readonly Metric[]): Response {
+  const metrics: Metric[] = [
+    ...own,
+    ["process_resident_memory_bytes", "Resident memory.", Deno.memoryUsage().rss],
+    ["process_start_time_seconds", "When the process started.", performance.timeOrigin / 1000],
+  ];
+  const entries = metrics.map(([name, help, value]) =>
+    `# HELP ${name} ${help}\n# TYPE ${name} ${
+      name.endsWith("_total") ? "counter" : "gauge"
+    }\n${name} ${value}\n`
+  );
+  return new Response(entries.join(""), {
+    headers: { "content-type": "text/plain; version=0.0.4" },
+  });
+}
