@@ -2,6 +2,7 @@
 // Name suites as arguments to run only those.
 
 import { benchJobs } from "./jobs.ts";
+import { benchShuffle } from "./shuffle.ts";
 import { benchSecurity, benchTransport } from "./transport.ts";
 import { benchProbe, benchTyped } from "./typed.ts";
 
@@ -11,6 +12,7 @@ const SUITES: Record<string, (directory: string) => Promise<void>> = {
   typed: benchTyped,
   probe: benchProbe,
   security: benchSecurity,
+  shuffle: benchShuffle,
 };
 
 const directory = await Deno.makeTempDir();

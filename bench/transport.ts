@@ -22,7 +22,7 @@ const SPARK_SETUPS = [
 ];
 
 /** Only what the transport loads, since each further jar slows Spark's start. */
-const JARS =
+export const JARS =
   /^(spark-(network-common|common-utils)|netty|guava|tink|commons-crypto|protobuf|gson|jna|metrics-core|slf4j-api|log4j-(api|core|slf4j)|scala-library|commons-lang3|jackson-(core-2|databind|annot))/;
 
 interface Contender {
@@ -73,8 +73,8 @@ async function startAll(all: Contender[], directory: string, running: AsyncDispo
 }
 
 /** Our figure comes first, and the best of the rest stands for Spark. */
-function rowOf(
-  all: Contender[],
+export function rowOf(
+  all: Pick<Contender, "name">[],
   row: Pick<Row, "work" | "format">,
   [ours, ...rest]: number[],
   pick = Math.max,
