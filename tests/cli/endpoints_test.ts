@@ -1,11 +1,12 @@
 import { assertEquals } from "@std/assert";
 import { test } from "../helpers.ts";
 import { pathOf } from "../process.ts";
-import { assertFails, cli, start } from "./helpers.ts";
+import { assertFails, assertObservable, cli, start } from "./helpers.ts";
 
 test.process("serve MODULE answers call and probe, over TCP, WebSocket and a gateway", async () => {
   await using server = start("serve", pathOf("examples/math.ts"), "--http-port", "0");
   const [port, httpPort] = [await server.port(), await server.port()];
+  await assertObservable(httpPort);
   await using gateway = start("gateway", "--to", `127.0.0.1:${port}`);
   const tcp = `spark://math@127.0.0.1:${port}`;
   const printed = await Promise.all([

@@ -12,3 +12,10 @@ export async function assertFails(args: string[], code: number, pattern: RegExp,
   assertMatch(result.stderr, pattern);
   assert(!result.stderr.includes("hunter2"));
 }
+
+export async function assertObservable(httpPort: number, metric = /^flintwire_connections 0$/m) {
+  const get = async (path: string) =>
+    await (await fetch(`http://127.0.0.1:${httpPort}${path}`)).text();
+  assertEquals(await get("/healthz"), "ok\n");
+  assertMatch(await get("/metrics"), metric);
+}

@@ -2,7 +2,7 @@ import { assertEquals, assertMatch } from "@std/assert";
 import { tempDir, test, until } from "../helpers.ts";
 import { exists } from "../jobs/helpers.ts";
 import { Child, CLI, pathOf } from "../process.ts";
-import { assertFails, cli } from "./helpers.ts";
+import { assertFails, assertObservable, cli } from "./helpers.ts";
 
 const MODULE = pathOf("tests/jobs/fixtures.ts");
 
@@ -19,8 +19,11 @@ test.process("submit runs a job of a module, with states on standard error", asy
 test.process("driver serves clients that know its secret, and Ctrl-C cancels a job", async () => {
   await using dir = await tempDir();
   const env = { _SPARK_AUTH_SECRET: "hunter2" };
-  await using driver = new Child(Deno.execPath(), [...CLI, "driver", MODULE], { env });
+  await using driver = new Child(Deno.execPath(), [...CLI, "driver", MODULE, "--http-port", "0"], {
+    env,
+  });
   const url = `spark://127.0.0.1:${await driver.port()}`;
+  await assertObservable(await driver.port());
   assertEquals((await cli(["submit", url, "add", "[1,2]"], { env })).stdout, "3\n");
   await assertFails(["submit", url, "add", "[1,2]"], 1, /secret/);
 

@@ -9,7 +9,7 @@ import {
 import { type BlockMessage, ShuffleService } from "../../mod.ts";
 import { MAX_OPEN_OUTPUTS } from "../../shuffle/map_outputs.ts";
 import { pathOf } from "../../shuffle/paths.ts";
-import { assertFails, start } from "../cli/helpers.ts";
+import { assertFails, assertObservable, start } from "../cli/helpers.ts";
 import { bytes, contextOf, pattern, test, until } from "../helpers.ts";
 import { SASL } from "../security/helpers.ts";
 import { collect, longs, running, testService, writeBlockFile, writeMapOutput } from "./helpers.ts";
@@ -254,8 +254,5 @@ test.process("the command checks its options, survives SIGKILL, and has health a
     "rdd_1_1",
     bytes("kept"),
   ]]);
-  const get = async (path: string) =>
-    await (await fetch(`http://127.0.0.1:${httpPort}${path}`)).text();
-  assertEquals(await get("/healthz"), "ok\n");
-  assertMatch(await get("/metrics"), /^# TYPE (flintwire_shuffle_bytes_total) counter\n\1 4$/m);
+  await assertObservable(httpPort, /^# TYPE (flintwire_shuffle_bytes_total) counter\n\1 4$/m);
 });
