@@ -30,6 +30,7 @@ export const command: Command = {
       signal: stop,
     });
     const http = serveHttp(args, where, conf, {
+      stop,
       webSocketHandler: (options) => driver.webSocketHandler(options),
       metrics: () => [["flintwire_connections", "Open connections.", driver.connectionCount]],
     });

@@ -4,6 +4,7 @@ import { int } from "../conf/setting.ts";
 import { TransportConf } from "../conf/transport_conf.ts";
 import { formatHostPort, isLoopback, LOOPBACK } from "../transport/carriers/address.ts";
 import type { WebSocketHandler, WebSocketOptions } from "../transport/carriers/upgrade.ts";
+import { messageOf } from "../transport/errors.ts";
 import { type Arguments, asUsage, type Option } from "./command.ts";
 import { type Metric, metricsPage } from "./metrics.ts";
 import { warn } from "./terminal.ts";
@@ -16,6 +17,8 @@ export const HTTP_OPTIONS = {
 interface Served {
   webSocketHandler(options: WebSocketOptions): WebSocketHandler;
   metrics?(): Metric[];
+  /** Aborts when it begins to shut down, and so is no longer healthy. */
+  readonly stop: AbortSignal;
 }
 
 /** Serves WebSockets, health and metrics on `--http-port`, if there is one, until the process exits. */
@@ -32,9 +35,13 @@ export function serveHttp(
   const onError = (error: unknown) => (warn(error), new Response(null, { status: 500 }));
   const tls = new SecurityConf(new TransportConf("rpc", conf)).serverTls();
   const options = { ...tls, hostname, port, onListen() {}, onError };
-  const { addr } = Deno.serve(options, (request, info) => {
+  const respond: Deno.ServeHandler = (request, info) => {
     const { host, hostname: name, pathname } = new URL(request.url);
-    if (pathname === "/healthz") return new Response("ok\n");
+    if (pathname === "/healthz") {
+      return served.stop.aborted
+        ? new Response("Closing\n", { status: 503 })
+        : new Response("ok\n");
+    }
     if (pathname === "/metrics") return metricsPage(served.metrics?.() ?? []);
     // We serve no page, so one that claims our origin under a name has rebound that name to us.
     const page = URL.parse(request.headers.get("origin") ?? "");
@@ -43,8 +50,12 @@ export function serveHttp(
     return isRebound
       ? new Response("This origin is not listed\n", { status: 403 })
       : handler(request, info);
-  });
-  return { url: `${tls ? "wss" : "ws"}://${formatHostPort(addr)}` };
+  };
+  try {
+    return { url: `${tls ? "wss" : "ws"}://${formatHostPort(Deno.serve(options, respond).addr)}` };
+  } catch (cause) {
+    throw new Error(`Cannot listen on ${formatHostPort(options)}: ${messageOf(cause)}`, { cause });
+  }
 }
 
 /** The lines that say that a command is ready. */

@@ -38,6 +38,7 @@ functions make one more, named after the file. With no MODULE, it echoes every R
     await using service =
       await (module ? endpoints(module, conf, where, files) : echo(conf, where, files));
     const http = serveHttp(args, where, conf, {
+      stop,
       webSocketHandler: (options) => service.webSocketHandler(options),
       metrics: () => [["flintwire_connections", "Open connections.", service.connectionCount]],
     });

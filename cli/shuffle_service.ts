@@ -30,6 +30,7 @@ export const command: Command = {
     const options = { hostname: hostname!, port, roots, state: args.get("state"), conf };
     await using service = await ShuffleService.start({ ...options, onError: warn });
     const http = serveHttp(args, options, conf, {
+      stop,
       webSocketHandler: (options) => service.webSocketHandler(options),
       metrics: () => describe(service),
     });

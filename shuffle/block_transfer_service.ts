@@ -47,6 +47,7 @@ export class BlockTransferService implements AsyncDisposable {
   readonly #conf: TransportConf;
   readonly #options: BlockTransferOptions;
   readonly #appId: string;
+  readonly #context: TransportContext;
   readonly #pool: TransportClientFactory;
   readonly #maxBytesInFlight: number;
   readonly #closing = new AbortController();
@@ -55,7 +56,8 @@ export class BlockTransferService implements AsyncDisposable {
     const conf = this.#conf = new TransportConf("shuffle", options.conf);
     this.#options = options;
     this.#appId = options.appId ?? SPARK_USER;
-    this.#pool = new TransportContext(conf, {}, options).createClientFactory();
+    this.#context = new TransportContext(conf, {}, options);
+    this.#pool = this.#context.createClientFactory();
     const mebibytes = (text: string) => size(1)(text.replace(/^\s*(\d+)\s*$/, "$1m"));
     this.#maxBytesInFlight = readSetting(conf, "spark.reducer.maxSizeInFlight", mebibytes) ??
       48 * MIB;
@@ -85,23 +87,29 @@ export class BlockTransferService implements AsyncDisposable {
     ]);
     const plan = planFetch(blocks, this.#maxBytesInFlight, this.#conf.maxFrameBytes / 2);
     const flying: { bytes: number; arrived: FetchedBlock[]; done: Promise<void> }[] = [];
+    // Leaving a stream midway closes its connection, which others must not be using.
+    const ownPool = this.#context.createClientFactory();
     let bytesInFlight = 0;
     try {
       for (let { value: next } = plan.next(); next || flying.length > 0;) {
         if (next && (flying.length === 0 || bytesInFlight + next.bytes <= this.#maxBytesInFlight)) {
           const arrived: FetchedBlock[] = [];
-          const done = this.#fetch(address, execId, next, arrived, signal);
+          const pool = next.memoryBytes === undefined ? this.#pool : ownPool;
+          const done = this.#fetch(pool, address, execId, next, arrived, signal);
           done.catch(ignore); // It is awaited in its turn.
           flying.push({ bytes: next.bytes, arrived, done });
           bytesInFlight += next.bytes;
           next = plan.next().value;
           continue;
         }
-        await within("Fetching", { signal }, () => flying[0].done);
-        for (const block of flying[0].arrived) {
-          yield block;
-          block.release();
+        const { arrived, done } = flying[0];
+        await within("Fetching", { signal }, () => done.catch(ignore));
+        for (let i = 0; arrived[i]; i++) {
+          signal.throwIfAborted();
+          yield arrived[i];
+          arrived[i].release();
         }
+        await done;
         bytesInFlight -= flying.shift()!.bytes;
       }
     } finally {
@@ -109,6 +117,7 @@ export class BlockTransferService implements AsyncDisposable {
       for (const { arrived, done } of flying) {
         done.catch(ignore).then(() => arrived.forEach((block) => block.release()));
       }
+      await ownPool.close({ signal });
     }
   }
 
@@ -177,6 +186,7 @@ export class BlockTransferService implements AsyncDisposable {
 
   /** Fills in `arrived`, each block at its place in the request. */
   async #fetch(
+    pool: TransportClientFactory,
     address: Address,
     execId: string,
     { blocks, memoryBytes }: FetchRequest,
@@ -186,7 +196,7 @@ export class BlockTransferService implements AsyncDisposable {
     for (let retries = 0;; retries++) {
       try {
         const missing = [...blocks.keys()].filter((i) => !arrived[i]);
-        const client = await this.#pool.createClient(address, { signal, fastFail: true });
+        const client = await pool.createClient(address, { signal, fastFail: true });
         const request = opening(this.#appId, execId, missing.map((i) => blocks[i].id));
         const { streamId, numChunks } = await ask(client, request, "StreamHandle");
         if (numChunks !== missing.length) {

@@ -28,6 +28,7 @@ export async function diagnose(
     using output = new MapOutput(executor, stem);
     const [offset, size] = output.rangeOf({ shuffleId, mapId, start: reduceId, end: undefined });
     using sums = BlockFile.open(executor, `${stem}.checksum.${algorithm}`);
+    if (sums.size < (reduceId + 1) * 8) return "UNKNOWN_ISSUE";
     const stored = new DataView(sums.read(new Uint8Array(8), reduceId * 8).buffer).getBigInt64(0);
     const buffer = new Uint8Array(Math.min(size, PIECE_BYTES));
     let actual = update(new Uint8Array(0));

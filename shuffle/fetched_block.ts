@@ -1,13 +1,14 @@
 import type { Bytes } from "../protocol/byte_reader.ts";
 import type { ByteStream } from "../transport/connection/raw_body.ts";
 import { openFile } from "../transport/files.ts";
-import { type ByteSource, closeSource, type Payload, toSource } from "../transport/payload.ts";
+import { type ByteSource, closeSource, toSource } from "../transport/payload.ts";
 
 /** A block that has arrived whole. Read it once, before you ask for the next. */
 export class FetchedBlock {
   /** In bytes. */
   readonly size: number;
   readonly #data: Bytes | ByteSource;
+  #isReadable = true;
 
   /** @internal */
   constructor(readonly id: string, data: Bytes | ByteSource) {
@@ -17,19 +18,28 @@ export class FetchedBlock {
 
   /** All of it, in memory. */
   async bytes(): Promise<Bytes> {
-    return this.#data instanceof Uint8Array
-      ? this.#data
-      : await new Response(this.stream()).bytes();
+    const data = this.#take();
+    return data instanceof Uint8Array ? data : await new Response(data.stream()).bytes();
   }
 
   /** For a block that may be too large for that. */
   stream(): ReadableStream<Uint8Array> {
-    return toSource(this.#data as Payload).stream();
+    return toSource(this.#take()).stream();
   }
 
   /** @internal */
   release(): void {
+    this.#isReadable = false;
     if (!(this.#data instanceof Uint8Array)) closeSource(this.#data);
+  }
+
+  /** Small blocks keep the rule too, so that code which works on them works on large ones. */
+  #take(): Bytes | ByteSource {
+    if (!this.#isReadable) {
+      throw new TypeError(`Cannot read ${this.id} twice, or after the next block`);
+    }
+    this.#isReadable = false;
+    return this.#data;
   }
 }
 

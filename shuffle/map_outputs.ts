@@ -11,13 +11,14 @@ export const MAX_OPEN_OUTPUTS = 400;
 const LIFETIME_MS = 800;
 
 const OFFSETS_PER_PAGE = 1024;
+const SCRATCH = /* @__PURE__ */ new DataView(new ArrayBuffer((OFFSETS_PER_PAGE + 1) * 8));
 
 /** A map task's data file, and the index that gives where each partition starts in it. */
 export class MapOutput implements Disposable {
   readonly data: BlockFile;
   readonly #index: BlockFile;
   readonly #partitions: number;
-  #page!: DataView;
+  #page: number[] = [];
   #pageNumber = -1;
 
   constructor(executor: Registration, stem: string) {
@@ -45,7 +46,7 @@ export class MapOutput implements Disposable {
       );
     }
     const [from, to] = [this.#offsetOf(start), this.#offsetOf(end)];
-    if (from >= 0 && from <= to && to <= this.data.size) return [from, to - from];
+    if (from <= to && to <= this.data.size) return [from, to - from];
     throw this.#index.corrupt(`it puts partition ${start} from byte ${from} to ${to}`);
   }
 
@@ -57,13 +58,23 @@ export class MapOutput implements Disposable {
   #offsetOf(partition: number): number {
     const pageNumber = Math.floor(partition / OFFSETS_PER_PAGE);
     if (pageNumber !== this.#pageNumber) {
-      const start = pageNumber * OFFSETS_PER_PAGE * 8;
-      const page = new Uint8Array(Math.min(OFFSETS_PER_PAGE * 8, this.#index.size - start));
-      this.#page = new DataView(this.#index.read(page, start).buffer);
+      this.#page = this.#readPage(pageNumber * OFFSETS_PER_PAGE);
       this.#pageNumber = pageNumber;
     }
-    const at = partition % OFFSETS_PER_PAGE * 8;
-    return this.#page.getInt32(at) * 2 ** 32 + this.#page.getUint32(at + 4);
+    return this.#page[partition % OFFSETS_PER_PAGE];
+  }
+
+  /** It reads one offset more, so that every neighbouring pair is checked. */
+  #readPage(first: number): number[] {
+    const count = Math.min(OFFSETS_PER_PAGE, this.#partitions - first) + 1;
+    this.#index.read(new Uint8Array(SCRATCH.buffer, 0, count * 8), first * 8);
+    const page = new Array<number>(count);
+    for (let i = 0; i < count; i++) {
+      page[i] = SCRATCH.getInt32(i * 8) * 2 ** 32 + SCRATCH.getUint32(i * 8 + 4);
+      if (first + i === 0 ? page[i] === 0 : page[i] >= (i > 0 ? page[i - 1] : 0)) continue;
+      throw this.#index.corrupt(`offset ${first + i} is ${page[i]}, which is out of order`);
+    }
+    return page;
   }
 }
 

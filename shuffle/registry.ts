@@ -35,9 +35,13 @@ export class Registry {
   constructor(roots: readonly string[], directory: string, onError: (error: unknown) => void) {
     this.#roots = roots;
     this.#directory = directory;
-    Deno.mkdirSync(directory, { recursive: true, mode: 0o700 });
-    // Fails now, rather than each registration later, if the directory cannot be written.
-    Deno.removeSync(Deno.makeTempFileSync({ dir: directory }));
+    try {
+      Deno.mkdirSync(directory, { recursive: true, mode: 0o700 });
+      // Fails now, rather than each registration later, if the directory cannot be written.
+      Deno.removeSync(Deno.makeTempFileSync({ dir: directory }));
+    } catch (cause) {
+      throw new Error(`Cannot keep the state in ${directory}: ${messageOf(cause)}`, { cause });
+    }
     for (const { name } of Deno.readDirSync(directory)) {
       const path = `${directory}/${name}`;
       if (/^[\da-f]{64}\.json\.new$/.test(name)) Deno.removeSync(path);
@@ -122,7 +126,8 @@ export class Registry {
     await Deno.writeTextFile(`${path}.new`, JSON.stringify({ format: FORMAT, ...executor }));
     await sync(`${path}.new`);
     await Deno.rename(`${path}.new`, path);
-    await Promise.all([sync(this.#directory), sync(`${this.#directory}/..`)]);
+    // The parent matters only while the directory is new, and we may not be allowed to read it.
+    await Promise.all([sync(this.#directory), sync(`${this.#directory}/..`).catch(ignore)]);
   }
 
   async #pathOf(executor: Registration): Promise<string> {

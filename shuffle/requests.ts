@@ -2,6 +2,7 @@
 
 import { ProtocolError } from "../protocol/protocol_error.ts";
 import {
+  BLOCK_MESSAGES,
   type BlockMessage,
   decodeBlockMessage,
   encodeBlockMessage,
@@ -11,8 +12,16 @@ import type { Chunk, StreamManager } from "../transport/stream_manager.ts";
 import type { TransportClient } from "../transport/transport_client.ts";
 import type { BlockId } from "./block_ids.ts";
 
+/** Room for half a million blocks. Decoded, a list takes many times its size. */
+const MAX_REQUEST_BYTES = 8 * 1024 * 1024;
+
 /** Decodes a request, which may only name the application that its client has proved to be. */
 export function readRequest(body: Uint8Array, { identity }: TransportClient): BlockMessage {
+  if (body.length > MAX_REQUEST_BYTES && body[0] !== BLOCK_MESSAGES.UploadBlock.id) {
+    throw new RpcError(
+      `A request may have ${MAX_REQUEST_BYTES} bytes; ask for fewer blocks at once`,
+    );
+  }
   try {
     const message = decodeBlockMessage(body);
     if (identity === undefined || !("appId" in message) || message.appId === identity) {
@@ -36,7 +45,8 @@ export function openBlocks(
   let index = 0;
   // A generator would end with the first block that throws.
   const chunks = { [Symbol.iterator]: () => ({ next: () => ({ value: read(ids[index++]) }) }) };
-  const streamId = streams.registerChunks(chunks, { owner, count: ids.length });
+  // No last chunk would ever end an empty stream.
+  const streamId = ids.length === 0 ? 0n : streams.registerChunks(chunks, { owner, count: ids.length });
   return encodeBlockMessage({ type: "StreamHandle", streamId, numChunks: ids.length });
 }
 

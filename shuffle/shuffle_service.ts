@@ -18,7 +18,7 @@ export interface ShuffleServiceOptions extends Pick<SecurityOptions, "secret"> {
   port?: number;
   /** The directories that executors write under. Nothing outside them is read or deleted. */
   roots: readonly string[];
-  /** Where registrations are kept. The default is `flintwire-shuffle-state` in the first root. */
+  /** Where registrations are kept. The default is `flintwire-shuffle-state` in the root that has one, else the first. */
   state?: string;
   /** Settings, under Spark's keys for the module `shuffle`. */
   conf?: ConfigSource;
@@ -63,7 +63,7 @@ export class ShuffleService implements AsyncDisposable {
     const port = options.port ?? readSetting(conf, "spark.shuffle.service.port", int(0, 65535)) ??
       7337;
     const [roots, onError] = [options.roots.map(checkRoot), guarded(options.onError)];
-    const state = options.state ?? `${roots[0]}/flintwire-shuffle-state`;
+    const state = options.state ?? defaultState(roots);
     const registry = new Registry(roots, state, (error) => onError(error, { address: hostname }));
     await registry.prune();
     const handler = new ShuffleHandler(registry);
@@ -122,10 +122,21 @@ export class ShuffleService implements AsyncDisposable {
   }
 }
 
+/** Wherever it already is, so that adding or reordering roots loses no registration. */
+function defaultState(roots: readonly string[]): string {
+  const name = "flintwire-shuffle-state";
+  const holdsIt = (root: string) => Deno.readDirSync(root).some((entry) => entry.name === name);
+  const holders = [...new Set(roots)].filter(holdsIt);
+  if (holders.length > 1) {
+    throw new Error(`Cannot choose the state: ${holders.join(" and ")} each have a ${name}`);
+  }
+  return `${holders[0] ?? roots[0]}/${name}`;
+}
+
 /** The real path of a directory that we can list. */
 export function checkRoot(root: string): string {
   try {
-    Deno.readDirSync(root)[Symbol.iterator]().next();
+    Deno.readDirSync(root).next();
     return Deno.realPathSync(root);
   } catch (cause) {
     throw new TypeError(`Cannot use ${root} as a root: ${messageOf(cause).split(":")[0]}`, {

@@ -18,7 +18,13 @@ interface ChunkStream {
   seenIndex: number;
 }
 
+interface Owned {
+  readonly ids: Set<bigint>;
+  chunkCount: number;
+}
+
 const MAX_STREAMS_PER_CONNECTION = 65_536;
+const MAX_CHUNKS_PER_CONNECTION = 2 ** 20;
 
 /** How long an owner's stream may go unfetched, at least, before a new one pushes it out. */
 const ABANDONED_MS = 10 * 60_000;
@@ -54,7 +60,7 @@ export class StreamManager {
   readonly #named = new Map<string, (client: TransportClient) => Chunk>();
   readonly #directories = new Map<string, string>();
   readonly #streams = new Map<bigint, ChunkStream>();
-  readonly #streamsOf = new Map<TransportClient, Set<bigint>>();
+  readonly #streamsOf = new Map<TransportClient, Owned>();
   #nextId: bigint | undefined;
   #lastSweep = performance.now();
 
@@ -101,7 +107,7 @@ export class StreamManager {
     this.#nextId ??= BigInt(crypto.getRandomValues(new Uint32Array(1))[0] >>> 1) * 1000n;
     const streamId = this.#nextId++;
     this.#dropAbandoned();
-    if (owner) this.#ownedBy(owner).add(streamId);
+    if (owner) this.#assign(streamId, count, owner);
     this.#streams.set(streamId, {
       chunks: chunks[Symbol.iterator](),
       count,
@@ -159,23 +165,32 @@ export class StreamManager {
     }
   }
 
-  #ownedBy(owner: TransportClient): Set<bigint> {
-    let ids = this.#streamsOf.get(owner);
-    if (!ids) {
-      this.#streamsOf.set(owner, ids = new Set());
+  #assign(streamId: bigint, count: number, owner: TransportClient): void {
+    let owned = this.#streamsOf.get(owner);
+    if (!owned) {
+      this.#streamsOf.set(owner, owned = { ids: new Set(), chunkCount: 0 });
       owner.closed.then(() => {
-        for (const id of ids!) this.#end(id);
+        for (const id of owned!.ids) this.#end(id);
         this.#streamsOf.delete(owner);
       });
     }
-    if (ids.size < MAX_STREAMS_PER_CONNECTION) return ids;
-    throw new RpcError(`A connection may have ${MAX_STREAMS_PER_CONNECTION} streams open`);
+    if (
+      owned.ids.size >= MAX_STREAMS_PER_CONNECTION ||
+      owned.chunkCount + count > MAX_CHUNKS_PER_CONNECTION
+    ) {
+      throw new RpcError(
+        `A connection may have ${MAX_STREAMS_PER_CONNECTION} streams open, with ${MAX_CHUNKS_PER_CONNECTION} chunks in all`,
+      );
+    }
+    owned.ids.add(streamId);
+    owned.chunkCount += count;
   }
 
   #end(streamId: bigint): void {
-    const { owner, chunks, isEager } = this.#streams.get(streamId)!;
+    const { owner, chunks, count, isEager } = this.#streams.get(streamId)!;
     this.#streams.delete(streamId);
-    if (owner) this.#streamsOf.get(owner)?.delete(streamId);
+    const owned = owner && this.#streamsOf.get(owner);
+    if (owned?.ids.delete(streamId)) owned.chunkCount -= count;
     for (let next; isEager && !(next = chunks.next()).done;) {
       if (next.value instanceof Uint8Array) continue;
       Promise.resolve(next.value).then((chunk) => chunk && closeSource(toSource(chunk))).catch(

@@ -127,7 +127,12 @@ const SCALARS: { [Kind in keyof Scalars]: Codec<Scalars[Kind]> } = {
   i64: { read: (reader, field) => reader.i64(field), write: (to, value) => to.i64(value) },
   string: {
     read: (reader, field) => reader.utf8(reader.i32(field), field),
-    write: (to, value) => BYTES.write(to, encodeUtf8(value)),
+    write(writer, value) {
+      if (typeof value !== "string") {
+        throw new TypeError(`Cannot encode ${value}: expected a string`);
+      }
+      BYTES.write(writer, encodeUtf8(value));
+    },
   },
   bytes: BYTES,
 };

@@ -57,8 +57,12 @@ testService("a missing, short or corrupt file fails its chunk and no other", asy
     [/has 4 bytes, and its index says 5/, ({ data }) => Deno.truncate(data, 4)],
     [/has 9 bytes, and its index says 5/, ({ data }) => Deno.truncate(data, 9)],
     [/23 bytes are no index/, ({ index }) => Deno.truncate(index, 23)],
-    [/from byte 7 to 5/, ({ index }) => Deno.writeFile(index, longs([0, 7, 5]))],
-    [/from byte -1 to 5/, ({ index }) => Deno.writeFile(index, longs([0, -1, 5]))],
+    [
+      /offset 2 is 5, which is out of order/,
+      ({ index }) => Deno.writeFile(index, longs([0, 7, 5])),
+    ],
+    [/offset 0 is 1/, ({ index }) => Deno.writeFile(index, longs([1, 2, 5]))],
+    [/offset 1 is -1/, ({ index }) => Deno.writeFile(index, longs([0, -1, 5]))],
   ];
   await writeMapOutput(it.dirs, 99, parts);
   await using raw = await contextOf().createClient(it.service);
@@ -209,7 +213,9 @@ testService(
         stored.slice(0, 30),
       );
     }
-    await using again = await ShuffleService.start(it.options);
+    const roots = [`${it.outside}/new-disk`, it.root];
+    await Deno.mkdir(roots[0]);
+    await using again = await ShuffleService.start({ ...it.options, roots });
     assertEquals(await collect(it.client.fetchBlocks(again, "1", ["rdd_1_1"])), [[
       "rdd_1_1",
       bytes("kept"),
@@ -255,4 +261,24 @@ test.process("the command checks its options, survives SIGKILL, and has health a
     bytes("kept"),
   ]]);
   await assertObservable(httpPort, /^# TYPE (flintwire_shuffle_bytes_total) counter\n\1 4$/m);
+});
+
+testService("lists of blocks are bounded, and an empty one holds nothing", async () => {
+  await using it = await running();
+  await using raw = await contextOf().createClient(it.service);
+  const open = (count: number) =>
+    raw.sendRpc(
+      encodeBlockMessage({
+        ...OPEN,
+        type: "FetchShuffleBlocks",
+        shuffleId: 0,
+        mapIds: [1n],
+        reduceIds: [Array(count).fill(0)],
+        batchFetchEnabled: false,
+      }),
+    );
+  await Promise.all([open(0), open(2 ** 20)]);
+  await assertRejects(() => open(1), RpcError, "chunks in all");
+  await assertRejects(() => raw.sendRpc(new Uint8Array(2 ** 23 + 1)), RpcError, "fewer blocks");
+  assertEquals(it.service.metrics.openStreams, 1);
 });

@@ -1,7 +1,7 @@
 import { assert, assertEquals, assertRejects } from "@std/assert";
 import { blockHandler, type BlockStore, BlockTransferService, ConnectionError } from "../../mod.ts";
 import { type Payload, RpcError } from "../../mod.ts";
-import { bytes, contextOf, never, pattern, settled, test, until } from "../helpers.ts";
+import { bytes, contextOf, endless, never, pattern, settled, test, until } from "../helpers.ts";
 import { collect, testService } from "./helpers.ts";
 
 const QUICK = { "spark.shuffle.io.retryWait": "0s" };
@@ -104,4 +104,34 @@ testService("uploads small and large come back, and large ones through a file", 
     }
   }
   assertEquals(seen, Object.entries(sizes));
+});
+
+test.net("a block is read once, and those before a refused one still come", async () => {
+  await using blocks = new BlockTransferService();
+  await using server = await blocks.createServer({
+    get: (id) => id === "a" ? bytes(id) : undefined,
+  });
+  const fetched = blocks.fetchBlocks(server, "1", ["a", "b"]);
+  const block = (await fetched.next()).value!;
+  assertEquals(await block.bytes(), bytes("a"));
+  await assertRejects(() => block.bytes(), TypeError, "twice");
+  await assertRejects(() => fetched.next(), RpcError, "Cannot fetch b");
+});
+
+testService("leaving a streamed block does not disturb other calls to that peer", async () => {
+  await using blocks = new BlockTransferService({ onError() {} });
+  const [stop, stored, huge] = [
+    new AbortController(),
+    Promise.withResolvers<void>(),
+    endless(2 ** 40),
+  ];
+  await using server = await blocks.createServer({ get: () => huge, put: () => stored.promise });
+  const upload = blocks.uploadBlock(server, "1", "a", bytes("a"));
+  const fetching = collect(blocks.fetchBlocks(server, "1", ["huge"], stop));
+  await until(() => huge.taken > 8_000_000);
+  stop.abort(new Error("enough"));
+  await assertRejects(() => fetching, Error, "enough");
+  await until(() => server.connectionCount === 1);
+  stored.resolve();
+  await upload;
 });
