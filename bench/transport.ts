@@ -13,7 +13,7 @@ const WORKLOADS = [
 ];
 
 /** 1 GiB is the heap that Spark gives its daemons. The last two trade room for a small footprint. */
-const SMALL_HEAP = ["-Xmx64m", "-XX:+UseSerialGC"];
+export const SMALL_HEAP = ["-Xmx64m", "-XX:+UseSerialGC"];
 const SPARK_SETUPS = [
   { name: "NIO", mode: "NIO", flags: ["-Xmx1g"] },
   { name: "EPOLL", mode: "EPOLL", flags: ["-Xmx1g"] },

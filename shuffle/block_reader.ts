@@ -3,11 +3,10 @@ import type { ByteSource, Payload } from "../transport/payload.ts";
 import { RecyclingStream } from "../transport/recycling_stream.ts";
 import type { BlockFile } from "./block_file.ts";
 
-const SLAB_BYTES = 512 * 1024;
-/** Up to this size a block is read at once, and shares a write with its neighbours. */
-const MAX_SMALL_BYTES = 64 * 1024;
+/** A block that fits is read at once, and shares a write with its neighbours. */
+const SLAB_BYTES = 1024 * 1024;
 /** With this many slabs waiting on slow readers, every block is read only as it is sent. */
-const MAX_SLABS = 64;
+const MAX_SLABS = 32;
 
 /** Turns ranges of files into chunks, in buffers that are used again once they are sent. */
 export class BlockReader {
@@ -18,7 +17,7 @@ export class BlockReader {
 
   /** Give a `Uint8Array` back to {@linkcode release} when it is sent. */
   read(file: BlockFile, offset: number, size: number): Payload {
-    const bytes = size <= MAX_SMALL_BYTES && this.#lend(size);
+    const bytes = size <= SLAB_BYTES && this.#lend(size);
     if (!bytes) return this.source(file, offset, size);
     try {
       return file.read(bytes, offset);

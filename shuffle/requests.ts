@@ -46,7 +46,9 @@ export function openBlocks(
   // A generator would end with the first block that throws.
   const chunks = { [Symbol.iterator]: () => ({ next: () => ({ value: read(ids[index++]) }) }) };
   // No last chunk would ever end an empty stream.
-  const streamId = ids.length === 0 ? 0n : streams.registerChunks(chunks, { owner, count: ids.length });
+  const streamId = ids.length === 0
+    ? 0n
+    : streams.registerChunks(chunks, { owner, count: ids.length });
   return encodeBlockMessage({ type: "StreamHandle", streamId, numChunks: ids.length });
 }
 

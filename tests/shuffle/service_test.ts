@@ -7,8 +7,11 @@ import {
   RpcError,
 } from "../../mod.ts";
 import { type BlockMessage, ShuffleService } from "../../mod.ts";
+import { BlockFile } from "../../shuffle/block_file.ts";
+import { BlockReader } from "../../shuffle/block_reader.ts";
 import { MAX_OPEN_OUTPUTS } from "../../shuffle/map_outputs.ts";
 import { pathOf } from "../../shuffle/paths.ts";
+import { toSource } from "../../transport/payload.ts";
 import { assertFails, assertObservable, start } from "../cli/helpers.ts";
 import { bytes, contextOf, pattern, test, until } from "../helpers.ts";
 import { SASL } from "../security/helpers.ts";
@@ -21,7 +24,7 @@ testService(
   "blocks of every size arrive whole, as chunks and as streams, many at once",
   async () => {
     await using it = await running();
-    const parts = [0, 1, 65_536, 65_537, 524_288, 1_300_000].map((size, i) => pattern(size, i));
+    const parts = [0, 1, 65_536, 300_000, 2 ** 20, 2_300_000].map((size, i) => pattern(size, i));
     await writeMapOutput(it.dirs, 7, parts);
     await writeBlockFile(it.dirs, "rdd_1_2", parts[3]);
     const ids = [...parts.keys()].map((i) => `shuffle_0_7_${i}`).concat(
@@ -78,7 +81,7 @@ testService("a missing, short or corrupt file fails its chunk and no other", asy
     );
     assertEquals(await raw.fetchChunk(streamId, 1), parts[1]);
   }
-  const { data } = await writeMapOutput(it.dirs, 50, [bytes("aa"), pattern(100_000)]);
+  const { data } = await writeMapOutput(it.dirs, 50, [bytes("aa"), pattern(1_100_000)]);
   await it.fetch("shuffle_0_50_0");
   await Deno.truncate(data, 1);
   for (const id of ["shuffle_0_50_0", "shuffle_0_50_1"]) {
@@ -281,4 +284,21 @@ testService("lists of blocks are bounded, and an empty one holds nothing", async
   await assertRejects(() => open(1), RpcError, "chunks in all");
   await assertRejects(() => raw.sendRpc(new Uint8Array(2 ** 23 + 1)), RpcError, "fewer blocks");
   assertEquals(it.service.metrics.openStreams, 1);
+});
+
+testService("blocks stay exact when slow readers have taken every buffer", async () => {
+  await using it = await running();
+  const content = pattern(600_040);
+  using file = new BlockFile(await writeBlockFile(it.dirs, "rdd_1_1", content));
+  const reader = new BlockReader();
+  const blocks = Array.from({ length: 40 }, (_, offset) => reader.read(file, offset, 600_000));
+  assertEquals(blocks.filter((block) => block instanceof Uint8Array).length, 32);
+  for (const [offset, block] of blocks.entries()) {
+    const source = toSource(block);
+    const got = await new Response(source.stream()).bytes();
+    assert(got.toBase64() === content.subarray(offset, offset + 600_000).toBase64());
+    if (block instanceof Uint8Array) reader.release(block);
+    else source.close!();
+  }
+  assert(reader.read(file, 0, 600_000) instanceof Uint8Array);
 });
