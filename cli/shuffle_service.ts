@@ -14,7 +14,7 @@ export const command: Command = {
     host: { value: "HOST", help: "Required: the address that executors know this machine by." },
     port: { value: "PORT", help: "Default: spark.shuffle.service.port, or 7337." },
     root: { value: "DIR", help: "Required: a directory of SPARK_LOCAL_DIRS. May repeat." },
-    state: { value: "DIR", help: "Where to keep registrations. Default: in the first root." },
+    state: { value: "DIR", help: "Where to keep registrations. Default: in a root." },
     ...HTTP_OPTIONS,
     ...CONF_OPTIONS,
   },
