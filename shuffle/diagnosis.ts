@@ -10,10 +10,10 @@ type Checksum = (bytes: Uint8Array, soFar?: number) => number;
 
 const PIECE_BYTES = 1024 * 1024;
 
-export const CHECKSUMS = new Map<string, Checksum>([
+export const CHECKSUMS = /* @__PURE__ */ new Map<string, Checksum>([
   ["ADLER32", adler32],
-  ["CRC32", crc(0xedb88320)],
-  ["CRC32C", crc(0x82f63b78)],
+  ["CRC32", /* @__PURE__ */ crc(0xedb88320)],
+  ["CRC32C", /* @__PURE__ */ crc(0x82f63b78)],
 ]);
 
 /** Compares the checksums of a block that its writer stored, its reader saw, and the disk has now. */

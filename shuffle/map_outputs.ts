@@ -11,7 +11,9 @@ export const MAX_OPEN_OUTPUTS = 400;
 const LIFETIME_MS = 800;
 
 const OFFSETS_PER_PAGE = 1024;
-const SCRATCH = /* @__PURE__ */ new DataView(new ArrayBuffer((OFFSETS_PER_PAGE + 1) * 8));
+const SCRATCH = /* @__PURE__ */ new DataView(
+  /* @__PURE__ */ new ArrayBuffer((OFFSETS_PER_PAGE + 1) * 8),
+);
 
 /** A map task's data file, and the index that gives where each partition starts in it. */
 export class MapOutput implements Disposable {

@@ -2,29 +2,28 @@ import { ByteReader, type Bytes } from "../byte_reader.ts";
 import { ByteWriter, encodeUtf8 } from "../byte_writer.ts";
 import { ProtocolError } from "../protocol_error.ts";
 
-const EXECUTOR = { appId: "string", execId: "string" } as const;
-const MERGE = {
-  appId: "string",
-  appAttemptId: "i32",
-  shuffleId: "i32",
-  shuffleMergeId: "i32",
-} as const;
-
 /**
  * The messages of `org.apache.spark.network.shuffle.protocol`, which travel as RPC bodies: the id as
  * a byte, then the fields in this order. `T[]` is an `i32` count and that many of `T`. Only
  * MergeStatuses (14) is left out, since we neither send nor ask for it.
  */
 export const BLOCK_MESSAGES = {
-  OpenBlocks: { id: 0, fields: { ...EXECUTOR, blockIds: "string[]" } },
+  OpenBlocks: { id: 0, fields: { appId: "string", execId: "string", blockIds: "string[]" } },
   UploadBlock: {
     id: 1,
-    fields: { ...EXECUTOR, blockId: "string", metadata: "bytes", blockData: "bytes" },
+    fields: {
+      appId: "string",
+      execId: "string",
+      blockId: "string",
+      metadata: "bytes",
+      blockData: "bytes",
+    },
   },
   RegisterExecutor: {
     id: 2,
     fields: {
-      ...EXECUTOR,
+      appId: "string",
+      execId: "string",
       localDirs: "string[]",
       subDirsPerLocalDir: "i32",
       shuffleManager: "string",
@@ -32,12 +31,13 @@ export const BLOCK_MESSAGES = {
   },
   StreamHandle: { id: 3, fields: { streamId: "i64", numChunks: "i32" } },
   UploadBlockStream: { id: 6, fields: { blockId: "string", metadata: "bytes" } },
-  RemoveBlocks: { id: 7, fields: { ...EXECUTOR, blockIds: "string[]" } },
+  RemoveBlocks: { id: 7, fields: { appId: "string", execId: "string", blockIds: "string[]" } },
   BlocksRemoved: { id: 8, fields: { numRemovedBlocks: "i32" } },
   FetchShuffleBlocks: {
     id: 9,
     fields: {
-      ...EXECUTOR,
+      appId: "string",
+      execId: "string",
       shuffleId: "i32",
       mapIds: "i64[]",
       reduceIds: "i32[][]",
@@ -49,12 +49,27 @@ export const BLOCK_MESSAGES = {
     id: 11,
     fields: { execIds: "string[]", numLocalDirsByExec: "i32[]", allLocalDirs: "string[]" },
   },
-  PushBlockStream: { id: 12, fields: { ...MERGE, mapIndex: "i32", reduceId: "i32", index: "i32" } },
-  FinalizeShuffleMerge: { id: 13, fields: MERGE },
+  PushBlockStream: {
+    id: 12,
+    fields: {
+      appId: "string",
+      appAttemptId: "i32",
+      shuffleId: "i32",
+      shuffleMergeId: "i32",
+      mapIndex: "i32",
+      reduceId: "i32",
+      index: "i32",
+    },
+  },
+  FinalizeShuffleMerge: {
+    id: 13,
+    fields: { appId: "string", appAttemptId: "i32", shuffleId: "i32", shuffleMergeId: "i32" },
+  },
   FetchShuffleBlockChunks: {
     id: 15,
     fields: {
-      ...EXECUTOR,
+      appId: "string",
+      execId: "string",
       shuffleId: "i32",
       shuffleMergeId: "i32",
       reduceIds: "i32[]",
@@ -64,7 +79,8 @@ export const BLOCK_MESSAGES = {
   DiagnoseCorruption: {
     id: 16,
     fields: {
-      ...EXECUTOR,
+      appId: "string",
+      execId: "string",
       shuffleId: "i32",
       mapId: "i64",
       reduceId: "i32",
@@ -74,7 +90,10 @@ export const BLOCK_MESSAGES = {
   },
   CorruptionCause: { id: 17, fields: { cause: "u8" } },
   BlockPushReturnCode: { id: 18, fields: { returnCode: "u8", failureBlockId: "string" } },
-  RemoveShuffleMerge: { id: 19, fields: MERGE },
+  RemoveShuffleMerge: {
+    id: 19,
+    fields: { appId: "string", appAttemptId: "i32", shuffleId: "i32", shuffleMergeId: "i32" },
+  },
 } as const;
 
 /** `CorruptionCause.cause` is an index into this. */
