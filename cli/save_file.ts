@@ -1,4 +1,4 @@
-import { within } from "../transport/waiting.ts";
+import { ignore, within } from "../transport/waiting.ts";
 
 /** Writes beside `path` and renames, so that a failed download never replaces a good file. */
 export async function saveFile(
@@ -20,7 +20,7 @@ export async function saveFile(
     if (existing?.mode) await Deno.chmod(partial, existing.mode); // The umask has cut it.
     await Deno.rename(partial, target);
   } catch (cause) {
-    await Deno.remove(partial).catch(() => {});
+    await Deno.remove(partial).catch(ignore);
     const reason = (cause as Error).message.replaceAll(partial, () => path);
     throw new Error(`Cannot save ${path}: ${reason}`, { cause });
   }

@@ -1,4 +1,4 @@
-import { Alarm, ignore, type WaitOptions, within } from "../transport/waiting.ts";
+import { ignore, sleepUntil, type WaitOptions, within } from "../transport/waiting.ts";
 import type { Session } from "./session.ts";
 
 /** How to reach a peer again. */
@@ -86,14 +86,4 @@ export class Route {
     if (!this.#hasConnected || !this.#redial?.isEager() || this.#redial.signal.aborted) return;
     Promise.resolve(this.#opening).catch(ignore).then(() => this.#connect()).catch(ignore);
   }
-}
-
-function sleepUntil(due: number, signal: AbortSignal): Promise<void> {
-  let alarm: Alarm | undefined;
-  return within(
-    "",
-    { signal },
-    () => new Promise<void>((ring) => (alarm = new Alarm(ring)).ringBy(due)),
-  )
-    .finally(() => alarm?.clear());
 }

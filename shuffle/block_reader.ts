@@ -18,7 +18,7 @@ export class BlockReader {
   /** Give a `Uint8Array` back to {@linkcode release} when it is sent. */
   read(file: BlockFile, offset: number, size: number): Payload {
     const bytes = size <= SLAB_BYTES && this.#lend(size);
-    if (!bytes) return this.source(file, offset, size);
+    if (!bytes) return this.#source(file, offset, size);
     try {
       return file.read(bytes, offset);
     } catch (error) {
@@ -36,7 +36,7 @@ export class BlockReader {
   }
 
   /** A range that is read as it is sent. It holds the file open until it is closed. */
-  source(file: BlockFile, offset: number, size: number): Required<ByteSource> {
+  #source(file: BlockFile, offset: number, size: number): ByteSource {
     const end = offset + size;
     file.checkSize(end); // Once the header has gone, only closing the connection could tell.
     file.hold();

@@ -18,7 +18,7 @@ import { closeSource, type Payload } from "../transport/payload.ts";
 import type { TransportClient } from "../transport/transport_client.ts";
 import { type SecurityOptions, TransportContext } from "../transport/transport_context.ts";
 import type { TransportServer } from "../transport/transport_server.ts";
-import { Alarm, ignore, type WaitOptions, within } from "../transport/waiting.ts";
+import { ignore, sleepUntil, type WaitOptions, within } from "../transport/waiting.ts";
 import { opening } from "./block_ids.ts";
 import { blockHandler, type BlockStore } from "./block_store.ts";
 import { type FetchRequest, planFetch, type WantedBlock } from "./fetch_plan.ts";
@@ -215,7 +215,7 @@ export class BlockTransferService implements AsyncDisposable {
         throw about(blocks[missing[at]].name, (results[at] as PromiseRejectedResult).reason);
       } catch (error) {
         if (!(error instanceof ConnectionError) || retries >= this.#conf.maxIORetries) throw error;
-        await pause(this.#conf.ioRetryWaitTimeMs, signal);
+        await sleepUntil(performance.now() + this.#conf.ioRetryWaitTimeMs, signal);
       }
     }
   }
@@ -236,11 +236,4 @@ function about(blockId: string, cause: unknown): unknown {
   if (!(cause instanceof RpcError)) return cause;
   const { message, code, data } = cause;
   return new RpcError(`Cannot fetch ${blockId}: ${message}`, { code, data, cause });
-}
-
-async function pause(ms: number, signal: AbortSignal): Promise<void> {
-  const { promise, resolve } = Promise.withResolvers<void>();
-  const alarm = new Alarm(resolve);
-  alarm.ringBy(performance.now() + ms);
-  await within("Retrying", { signal }, () => promise).finally(() => alarm.clear());
 }

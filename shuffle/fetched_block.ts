@@ -2,6 +2,7 @@ import type { Bytes } from "../protocol/byte_reader.ts";
 import type { ByteStream } from "../transport/connection/raw_body.ts";
 import { openFile } from "../transport/files.ts";
 import { type ByteSource, closeSource, toSource } from "../transport/payload.ts";
+import { ignore } from "../transport/waiting.ts";
 
 /** A block that has arrived whole. Read it once, before you ask for the next. */
 export class FetchedBlock {
@@ -55,6 +56,6 @@ export async function gather(stream: ByteStream, maxBytes: number): Promise<Byte
     return await openFile(path);
   } finally {
     if (path) await Deno.remove(path);
-    if (!stream.locked) await stream.cancel().catch(() => {});
+    if (!stream.locked) await stream.cancel().catch(ignore);
   }
 }

@@ -87,3 +87,11 @@ export async function within<T>(
 export function delay(ms: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, ms));
 }
+
+/** Resolves at `due` on the `performance.now()` clock, or rejects as soon as `signal` aborts. */
+export async function sleepUntil(due: number, signal: AbortSignal): Promise<void> {
+  const { promise, resolve } = Promise.withResolvers<void>();
+  const alarm = new Alarm(resolve);
+  alarm.ringBy(due);
+  await within("Sleeping", { signal }, () => promise).finally(() => alarm.clear());
+}
