@@ -10,7 +10,7 @@ import { awaitCallBack, type CallBack, type Launched } from "./call_back.ts";
 import { holds } from "./permissions.ts";
 
 /** One of our own entry points, and how to run it. */
-export interface ChildSpec {
+interface ChildSpec {
   /** How errors name it, and the start of its file's name in driver/. */
   readonly role: "driver" | "executor";
   readonly flags: readonly string[];
