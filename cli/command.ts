@@ -1,5 +1,7 @@
 /** A command line that cannot be run. It exits with 2. */
-export class UsageError extends Error {}
+export class UsageError extends Error {
+  override readonly name = "UsageError";
+}
 
 export interface Option {
   /** How the help names its value. Without one, the option is a flag. */

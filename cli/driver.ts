@@ -2,6 +2,7 @@ import { RemoteDriver } from "../jobs/driver/remote_driver.ts";
 import { formatHostPort } from "../transport/carriers/address.ts";
 import type { Command } from "./command.ts";
 import { announce, HTTP_OPTIONS, serveHttp } from "./http.ts";
+import { connections } from "./metrics.ts";
 import { CONF_OPTIONS, EXECUTOR_OPTIONS, executorOptions, LISTEN_OPTIONS } from "./settings.ts";
 import { listenOptions, loadSettings } from "./settings.ts";
 import { aborted, warn } from "./terminal.ts";
@@ -30,9 +31,9 @@ export const command: Command = {
       signal: stop,
     });
     const http = serveHttp(args, where, conf, {
-      stop,
+      isOpen: () => !stop.aborted,
       webSocketHandler: (options) => driver.webSocketHandler(options),
-      metrics: () => [["flintwire_connections", "Open connections.", driver.connectionCount]],
+      metrics: () => [connections(driver.connectionCount)],
     });
     announce(`spark://${formatHostPort(driver)}`, http?.url);
     await Promise.race([aborted(stop), driver.closed]);

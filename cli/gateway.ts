@@ -26,7 +26,10 @@ export const command: Command = {
     await using running = new AsyncDisposableStack();
     const bridge = (options: object) =>
       running.use(new Gateway({ ...options, to, conf, onError: warn })).fetch;
-    announce(serveHttp(args, where, conf, { stop, webSocketHandler: bridge }, port)!.url);
+    announce(
+      serveHttp(args, where, conf, { isOpen: () => !stop.aborted, webSocketHandler: bridge }, port)!
+        .url,
+    );
     await aborted(stop);
   },
 };

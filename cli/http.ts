@@ -5,8 +5,10 @@ import { TransportConf } from "../conf/transport_conf.ts";
 import { formatHostPort, isLoopback, LOOPBACK } from "../transport/carriers/address.ts";
 import type { WebSocketHandler, WebSocketOptions } from "../transport/carriers/upgrade.ts";
 import { messageOf } from "../transport/errors.ts";
+import type { Metric } from "../transport/threads/thread.ts";
+import type { Awaitable } from "../transport/waiting.ts";
 import { type Arguments, asUsage, type Option } from "./command.ts";
-import { type Metric, metricsPage } from "./metrics.ts";
+import { metricsPage } from "./metrics.ts";
 import { warn } from "./terminal.ts";
 
 export const HTTP_OPTIONS = {
@@ -16,9 +18,9 @@ export const HTTP_OPTIONS = {
 
 interface Served {
   webSocketHandler(options: WebSocketOptions): WebSocketHandler;
-  metrics?(): Metric[];
-  /** Aborts when it begins to shut down, and so is no longer healthy. */
-  readonly stop: AbortSignal;
+  metrics?(): Awaitable<Metric[]>;
+  /** Whether it is healthy. */
+  isOpen(): boolean;
 }
 
 /** Serves WebSockets, health and metrics on `--http-port`, if there is one, until the process exits. */
@@ -35,14 +37,12 @@ export function serveHttp(
   const onError = (error: unknown) => (warn(error), new Response(null, { status: 500 }));
   const tls = new SecurityConf(new TransportConf("rpc", conf)).serverTls();
   const options = { ...tls, hostname, port, onListen() {}, onError };
-  const respond: Deno.ServeHandler = (request, info) => {
+  const respond: Deno.ServeHandler = async (request, info) => {
     const { host, hostname: name, pathname } = new URL(request.url);
     if (pathname === "/healthz") {
-      return served.stop.aborted
-        ? new Response("Closing\n", { status: 503 })
-        : new Response("ok\n");
+      return served.isOpen() ? new Response("ok\n") : new Response("Closing\n", { status: 503 });
     }
-    if (pathname === "/metrics") return metricsPage(served.metrics?.() ?? []);
+    if (pathname === "/metrics") return metricsPage(await served.metrics?.() ?? []);
     // We serve no page, so one that claims our origin under a name has rebound that name to us.
     const page = URL.parse(request.headers.get("origin") ?? "");
     const isRebound = page?.host === host && !isLoopback(name.replace(/[[\]]/g, "")) &&

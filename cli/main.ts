@@ -4,10 +4,11 @@
  * @module
  */
 
-import { ConfigError } from "../conf/config_provider.ts";
-import manifest from "../deno.json" with { type: "json" };
 import { Arguments, columns, type Command, helpFor, UsageError } from "./command.ts";
 import { interrupts, warn } from "./terminal.ts";
+
+/** As in deno.json, which `deno pack` leaves out. */
+const VERSION = "0.1.0";
 
 /** Loaded on demand, so that no command pays for another's start-up. */
 const COMMANDS = new Map<string, [summary: string, load: () => Promise<{ command: Command }>]>([
@@ -46,7 +47,7 @@ function trapSignals(): AbortSignal {
 }
 
 async function run([name, ...words]: string[], stop: AbortSignal): Promise<void> {
-  if (name === "--version" || name === "-V") return console.log(`flintwire ${manifest.version}`);
+  if (name === "--version" || name === "-V") return console.log(`flintwire ${VERSION}`);
   if (name === "--help" || name === "-h" || name === "help") return console.log(HELP);
   const load = COMMANDS.get(name)?.[1];
   if (!load) {
@@ -69,7 +70,8 @@ if (import.meta.main) {
   } catch (error) {
     // A reader that has had enough, such as `head`, is not worth a message.
     if (!(error instanceof Deno.errors.BrokenPipe)) warn(stop.reason ?? error);
-    const isUsage = error instanceof UsageError || error instanceof ConfigError;
+    // By name, since an error from another thread has lost its class.
+    const isUsage = ["UsageError", "ConfigError"].includes((error as Error)?.name);
     Deno.exit(stop.reason?.exitCode ?? (isUsage ? 2 : 1));
   }
 }

@@ -1,5 +1,8 @@
-/** A name that ends in `_total` is a counter, and any other a gauge. */
-export type Metric = readonly [name: string, help: string, value: number];
+import type { Metric } from "../transport/threads/thread.ts";
+
+export function connections(count: number): Metric {
+  return ["flintwire_connections", "Open connections.", count];
+}
 
 /** The page that Prometheus scrapes: a command's own figures, and the process's. */
 export function metricsPage(own: readonly Metric[]): Response {

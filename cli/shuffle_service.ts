@@ -1,10 +1,15 @@
-import { checkRoot, ShuffleService } from "../shuffle/shuffle_service.ts";
-import { formatHostPort } from "../transport/carriers/address.ts";
+import { TransportConf } from "../conf/transport_conf.ts";
+import { defaultPort } from "../shuffle/default_port.ts";
+import { type News, Registry, type Request } from "../shuffle/registry.ts";
+import { checkRoot } from "../shuffle/roots.ts";
+import { ServerThreads } from "../transport/threads/server_threads.ts";
+import type { Metric } from "../transport/threads/thread.ts";
 import { asUsage, type Command, UsageError } from "./command.ts";
-import { announce, HTTP_OPTIONS, serveHttp } from "./http.ts";
-import type { Metric } from "./metrics.ts";
-import { CONF_OPTIONS, LISTEN_OPTIONS, listenOptions, loadConf } from "./settings.ts";
-import { aborted, warn } from "./terminal.ts";
+import { HTTP_OPTIONS } from "./http.ts";
+import { CONF_OPTIONS, LISTEN_OPTIONS, listenOptions, loadSettings } from "./settings.ts";
+import type { Setup } from "./shuffle_thread.ts";
+import { warn } from "./terminal.ts";
+import { entryPoint, mayStartWorkers, serveUntil, threadCount } from "./threads.ts";
 
 export const command: Command = {
   operands: "",
@@ -25,28 +30,27 @@ export const command: Command = {
     }
     if (!args.has("root")) throw new UsageError("--root is missing");
     const roots = asUsage(() => args.all("root").map(checkRoot));
-    const conf = await loadConf(args, "shuffle");
-    const { hostname, port } = listenOptions(args, conf);
-    const options = { hostname: hostname!, port, roots, state: args.get("state"), conf };
-    await using service = await ShuffleService.start({ ...options, onError: warn });
-    const http = serveHttp(args, options, conf, {
-      stop,
-      webSocketHandler: (options) => service.webSocketHandler(options),
-      metrics: () => describe(service),
+    const settings = await loadSettings(args);
+    const conf = new TransportConf("shuffle", settings);
+    const { hostname, port = defaultPort(conf) } = listenOptions(args, conf);
+    await using registry: Registry = await Registry.open({ roots, state: args.get("state") }, {
+      tell: (news) => threads.tell(news),
+      onError: warn,
     });
-    announce(`spark://${formatHostPort(service)}`, http?.url);
-    await aborted(stop);
+    // A read blocks its thread, so the one that answers health checks reads nothing.
+    const staysFree = args.has("http-port") && mayStartWorkers();
+    await using threads: ServerThreads<Setup, News, Request> = new ServerThreads({
+      count: threadCount(conf),
+      waitsForAll: conf.serverThreads > 0,
+      module: entryPoint("shuffle_thread"),
+      here: staysFree ? undefined : () => import("./shuffle_thread.ts"),
+      setup: (): Setup => ({ settings, executors: registry.executors }),
+      answer: (request) => registry.answer(request),
+      onError: warn,
+    });
+    const metrics = (): Metric[] => [
+      ["flintwire_shuffle_executors", "Registered executors.", registry.executors.length],
+    ];
+    await serveUntil(stop, threads, args, { hostname, port }, conf, metrics);
   },
 };
-
-function describe({ metrics }: ShuffleService): Metric[] {
-  return [
-    ["flintwire_connections", "Open connections.", metrics.connections],
-    ["flintwire_shuffle_blocks_total", "Blocks read for clients.", metrics.blocks],
-    ["flintwire_shuffle_bytes_total", "Bytes of those blocks.", metrics.bytes],
-    ["flintwire_shuffle_failures_total", "Blocks that could not be read.", metrics.failures],
-    ["flintwire_shuffle_executors", "Registered executors.", metrics.executors],
-    ["flintwire_shuffle_open_streams", "Lists of blocks being fetched.", metrics.openStreams],
-    ["flintwire_shuffle_open_outputs", "Map outputs in the cache.", metrics.openOutputs],
-  ];
-}

@@ -68,7 +68,7 @@ export class TransportConf implements ConfigProvider {
   readonly saslFallback: boolean;
   /** Whether TLS is on. */
   readonly sslRpcEnabled: boolean;
-  /** Netty's server threads. No effect. */
+  /** How many threads the `serve` and `shuffle-service` commands run. 0 leaves it to them. */
   readonly serverThreads: number;
   /** Netty's client threads. No effect. */
   readonly clientThreads: number;

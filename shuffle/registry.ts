@@ -4,12 +4,14 @@
 import { encodeUtf8 } from "../protocol/byte_writer.ts";
 import { messageOf, RpcError } from "../transport/errors.ts";
 import { isWithin } from "../transport/files.ts";
-import { ignore } from "../transport/waiting.ts";
+import { type Awaitable, ignore } from "../transport/waiting.ts";
 import type { ExecutorDirs } from "./paths.ts";
+import { checkRoot, defaultState } from "./roots.ts";
 
 const FORMAT = 1;
 const MAX_LOCAL_DIRS = 1024;
 const MAX_ID_LENGTH = 256;
+const PRUNE_EVERY_MS = 60_000;
 
 /** An executor as it has described itself. */
 export interface Announcement extends ExecutorDirs {
@@ -23,16 +25,49 @@ export interface Registration extends Announcement {
   readonly givenDirs: readonly string[];
 }
 
-/** The registered executors, in memory and on disk. */
-export class Registry {
+/** What a handler asks of the registry, which may be on another thread. */
+export type Request =
+  | { readonly type: "register"; readonly executor: Announcement; readonly isExclusive: boolean }
+  | { readonly type: "blocksRemoved" };
+
+/** What every handler has to hear. */
+export type News =
+  | { readonly type: "registered" | "dropped"; readonly executor: Registration }
+  | { readonly type: "blocksRemoved" };
+
+/** Whom a registry reports to. */
+export interface Audience {
+  /** Resolves when every handler has heard. */
+  tell(news: News): Awaitable<void>;
+  onError(error: unknown): void;
+}
+
+/** The registered executors, on disk. There is one for all threads, whose handlers keep copies. */
+export class Registry implements AsyncDisposable {
   readonly #roots: readonly string[];
   readonly #directory: string;
+  readonly #audience: Audience;
   readonly #executors = new Map<string, Registration>();
+  #pruning: ReturnType<typeof setInterval> | undefined;
   /** The end of the line of changes. */
   #last: Promise<unknown> = Promise.resolve();
 
-  /** `roots` are real paths. A damaged file is reported, and left for someone to look at. */
-  constructor(roots: readonly string[], directory: string, onError: (error: unknown) => void) {
+  /** Checks the roots and loads the state. A damaged file is reported, and left for someone to see. */
+  static async open(
+    { roots, state }: { roots: readonly string[]; state?: string },
+    audience: Audience,
+  ): Promise<Registry> {
+    const real = roots.map(checkRoot);
+    const registry = new Registry(real, state ?? defaultState(real), audience);
+    await registry.#prune();
+    registry.#pruning = setInterval(async () => {
+      for (const executor of await registry.#prune()) audience.tell({ type: "dropped", executor });
+    }, PRUNE_EVERY_MS);
+    return registry;
+  }
+
+  private constructor(roots: readonly string[], directory: string, audience: Audience) {
+    const { onError } = this.#audience = audience;
     this.#roots = roots;
     this.#directory = directory;
     try {
@@ -53,18 +88,30 @@ export class Registry {
     }
   }
 
-  get size(): number {
-    return this.#executors.size;
+  get executors(): Registration[] {
+    return [...this.#executors.values()];
   }
 
-  get(appId: string, execId: string): Registration {
-    const executor = this.#executors.get(keyOf({ appId, execId }));
-    if (executor) return executor;
-    throw new RpcError(`Executor is not registered (appId=${appId}, execId=${execId})`);
+  /** Resolves once a change is on disk, and every handler has heard of it. */
+  async answer(request: Request): Promise<void> {
+    await this.#audience.tell(
+      request.type === "register"
+        ? {
+          type: "registered",
+          executor: await this.#register(request.executor, request.isExclusive),
+        }
+        : request,
+    );
   }
 
-  /** Resolves once it is on disk. If `isExclusive`, no other application may have its directories. */
-  register(announced: Announcement, isExclusive: boolean): Promise<void> {
+  /** Resolves when the changes under way are over. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    clearInterval(this.#pruning);
+    await this.#last;
+  }
+
+  /** If `isExclusive`, no other application may have its directories. */
+  #register(announced: Announcement, isExclusive: boolean): Promise<Registration> {
     return this.#inTurn(async () => {
       const { appId, execId, subDirsPerLocalDir, localDirs: givenDirs } = announced;
       if ([appId, execId].some((id) => id.length > MAX_ID_LENGTH || /[/\\]|\.\./.test(id))) {
@@ -82,28 +129,26 @@ export class Registry {
       const executor = { appId, execId, subDirsPerLocalDir, localDirs, givenDirs };
       await this.#save(executor);
       this.#executors.set(keyOf(executor), executor);
+      return executor;
     });
   }
 
   /** Drops the executors whose directories are all gone, as those of a finished application are. */
-  prune(): Promise<void> {
+  #prune(): Promise<Registration[]> {
     const isGone = (dir: string) =>
       Deno.stat(dir).then(() => false, (error) => error instanceof Deno.errors.NotFound);
-    return this.#inTurn(() =>
-      Promise.all([...this.#executors].map(async ([key, executor]) => {
-        if ((await Promise.all(executor.localDirs.map(isGone))).includes(false)) return;
-        this.#executors.delete(key);
+    return this.#inTurn(async () => {
+      const dropped = await Promise.all(this.executors.map(async (executor) => {
+        if ((await Promise.all(executor.localDirs.map(isGone))).includes(false)) return [];
+        this.#executors.delete(keyOf(executor));
         await Deno.remove(await this.#pathOf(executor)).catch(ignore); // Or at the next start.
-      })).then(ignore)
-    );
+        return [executor];
+      }));
+      return dropped.flat();
+    });
   }
 
-  /** Resolves when the changes under way are over. */
-  idle(): Promise<unknown> {
-    return this.#last;
-  }
-
-  #inTurn(change: () => Promise<void>): Promise<void> {
+  #inTurn<T>(change: () => Promise<T>): Promise<T> {
     const turn = this.#last.then(change);
     this.#last = turn.catch(ignore);
     return turn;
@@ -161,7 +206,7 @@ async function sync(path: string): Promise<void> {
   await file.sync();
 }
 
-function keyOf({ appId, execId }: Pick<Announcement, "appId" | "execId">): string {
+export function keyOf({ appId, execId }: Pick<Announcement, "appId" | "execId">): string {
   return `${appId}/${execId}`;
 }
 

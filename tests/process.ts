@@ -35,9 +35,9 @@ export class Child implements AsyncDisposable {
     return value;
   }
 
-  /** The number that ends the next line, where servers print their port. */
+  /** The port in the next line, where servers print it last but for their threads. */
   async port(): Promise<number> {
-    return Number(/\d+$/.exec(await this.line())![0]);
+    return Number(/\d+(?=$| with \d+ thread)/.exec(await this.line())![0]);
   }
 
   async ask(line: string): Promise<string> {

@@ -3,13 +3,13 @@ import { type Secret, SecurityConf } from "../conf/security_conf.ts";
 import { TransportConf } from "../conf/transport_conf.ts";
 import { clientAuthentication, serverAuthentication, SPARK_USER } from "./auth/spark_auth.ts";
 import { type HostPort, toHostPort } from "./carriers/address.ts";
-import { type Carrier, dropCarrier } from "./carriers/carrier.ts";
+import { bridge } from "./carriers/bridge.ts";
+import { dropCarrier } from "./carriers/carrier.ts";
 import { dial } from "./carriers/dial.ts";
 import type { WebSocketHandler, WebSocketOptions } from "./carriers/upgrade.ts";
 import { Clients, type Closable } from "./clients.ts";
 import { type ErrorListener, guarded } from "./failures.ts";
 import { runBootstraps } from "./handshake.ts";
-import { Alarm, ignore } from "./waiting.ts";
 
 /** Options of {@linkcode Gateway}. */
 export interface GatewayOptions extends WebSocketOptions {
@@ -23,15 +23,13 @@ export interface GatewayOptions extends WebSocketOptions {
   onError?: ErrorListener;
 }
 
-/** Once the peer has ended its side, how long a client has to end its own. */
-const LINGER_MS = 10_000;
-
 /** Bridges WebSockets to one fixed TCP peer, byte for byte. Deno only. */
 export class Gateway implements AsyncDisposable {
   /** Give it to `Deno.serve`. */
   readonly fetch: WebSocketHandler;
   readonly #bridges: Clients<Closable>;
 
+  /** Checks the settings. It dials the peer anew for each client. */
   constructor(options: GatewayOptions) {
     const peer = toHostPort(options.to);
     const conf = new TransportConf("rpc", options.conf);
@@ -73,30 +71,4 @@ export class Gateway implements AsyncDisposable {
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
-}
-
-function bridge(client: Carrier, peer: Carrier): Closable {
-  const dropped = new AbortController();
-  const destroy = () => dropped.abort();
-  const linger = new Alarm(destroy);
-  const closed = Promise.all([
-    pump(client, peer, dropped.signal).catch(destroy),
-    pump(peer, client, dropped.signal).then(
-      () => linger.ringBy(performance.now() + LINGER_MS),
-      destroy,
-    ),
-  ]).then(() => linger.clear());
-  return { closed, destroy, close: () => (destroy(), closed) };
-}
-
-/** Like `pipeTo`, except that its signal does not wait for a write that is stuck. */
-async function pump(from: Carrier, to: Carrier, signal: AbortSignal): Promise<void> {
-  const [reader, writer] = [from.readable.getReader(), to.writable.getWriter()];
-  signal.addEventListener("abort", () => {
-    reader.cancel().catch(ignore);
-    writer.abort().catch(ignore);
-  });
-  writer.closed.catch(() => reader.cancel()).catch(ignore);
-  for (let chunk; (chunk = (await reader.read()).value);) await writer.write(chunk);
-  await writer.close();
 }

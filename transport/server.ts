@@ -1,4 +1,5 @@
 import { formatHostPort } from "./carriers/address.ts";
+import type { Carrier } from "./carriers/carrier.ts";
 import { type ListenerSettings, TcpListener } from "./carriers/listener.ts";
 import type { WebSocketHandler, WebSocketOptions } from "./carriers/upgrade.ts";
 import { Clients, type Closable, type Gate, MAX_HANDSHAKES } from "./clients.ts";
@@ -45,6 +46,11 @@ export class Server<Client extends Closable> implements AsyncDisposable {
   /** Lets clients in by WebSocket too, through an HTTP server of yours. They close with this one. */
   webSocketHandler(options?: WebSocketOptions): WebSocketHandler {
     return this.#clients.webSocketHandler(options);
+  }
+
+  /** @internal Lets a client in that has come by another way. */
+  accept(carrier: Carrier): void {
+    this.#clients.accept(carrier);
   }
 
   /** Stops listening, and closes each connection once its calls have finished. */

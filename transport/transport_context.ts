@@ -136,9 +136,11 @@ export class TransportContext {
   }
 
   /** @internal How to listen under these settings. */
-  listening({ hostname, port }: ListenOptions): Omit<ListenerSettings, "onCarrier" | "onError"> {
+  listening(
+    { hostname, port, sharing }: ListenOptions,
+  ): Omit<ListenerSettings, "onCarrier" | "onError"> {
     const { backLog, enableTcpKeepAlive: keepAlive } = this.conf;
-    return { hostname, port, backLog, keepAlive, tls: this.#security.serverTls() };
+    return { hostname, port, sharing, backLog, keepAlive, tls: this.#security.serverTls() };
   }
 
   /** @internal How to let a connection in under these settings. */

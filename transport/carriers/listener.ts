@@ -11,6 +11,8 @@ export interface ListenOptions {
   hostname?: string;
   /** The default is 0, which takes a free port. */
   port?: number;
+  /** @internal Whether threads share the port, and if so whether this is the first of them. */
+  sharing?: "first" | "next";
 }
 
 export interface ListenerSettings extends ListenOptions {
@@ -36,10 +38,15 @@ export class TcpListener {
   #isClosed = false;
 
   constructor(settings: ListenerSettings) {
-    const { hostname = LOOPBACK, port = 0, backLog = 0 } = settings;
+    const { hostname = LOOPBACK, port = 0, backLog = 0, sharing } = settings;
     try {
       this.#tls = settings.tls && new TlsAcceptor(settings.tls);
-      this.#listener = Deno.listen({ hostname, port, ...backLog > 0 && { tcpBacklog: backLog } });
+      this.#listener = Deno.listen({
+        hostname,
+        port: sharing === "first" ? claim(hostname, port) : port,
+        ...sharing && { reusePort: true },
+        ...backLog > 0 && { tcpBacklog: backLog },
+      });
     } catch (cause) {
       this.#tls?.close();
       if (cause instanceof Deno.errors.NotCapable) throw cause;
@@ -71,6 +78,12 @@ export class TcpListener {
       }
     }
   }
+}
+
+/** With `reusePort` alone, a second server would get the port too, and half of the clients. */
+function claim(hostname: string, port: number): number {
+  using plain = Deno.listen({ hostname, port });
+  return plain.addr.port;
 }
 
 /** A peer that resets before it is accepted, as some health checks do, must not delay the next. */
