@@ -50,6 +50,9 @@ export interface KryoClass {
 /** Classes by the names that we call them. Nothing outside the table is ever decoded. */
 export type ClassTable = Readonly<Record<string, KryoClass>>;
 
+/** An array class costs hundreds of bytes for each `[` of its name, so a graph may have few. */
+const [MAX_DIMENSIONS, MAX_NAMES] = [16, 256];
+
 const COLLECTIONS = ["java.util.ArrayList", "java.util.LinkedList", "java.util.HashSet"];
 const MAPS = ["java.util.HashMap", "java.util.LinkedHashMap"];
 const PLAIN: Readonly<Record<string, string>> = {
@@ -136,7 +139,10 @@ export class Kryo {
   #declared(name: string): Serializer {
     if (Object.hasOwn(SCALARS, name)) return this.#byName.get(name)!;
     if (name === "StringMap") return this.#anySerializer(true);
-    const type = this.#byName.get(name) ?? this.#javaType(name);
+    return this.#holding(this.#byName.get(name) ?? this.#javaType(name));
+  }
+
+  #holding(type: Type | undefined): Serializer {
     return type?.isFinal ? marked(type) : this.#any;
   }
 
@@ -144,12 +150,13 @@ export class Kryo {
     const known = this.#byJava.get(java);
     if (known) return known;
     // Arrays are made on demand and not kept, since the wire could name any number of them.
-    if (!java.startsWith("[")) return undefined;
+    if (!java.startsWith("[") || java.lastIndexOf("[") >= MAX_DIMENSIONS) return undefined;
     const primitive = Object.keys(SCALARS).find((name) => `[${SCALARS[name].letter}` === java);
     const element = primitive ?? java.slice(1).replace(/^L(.*);$/, "$1");
     const type = primitive ? this.#byName.get(primitive) : this.#javaType(element);
     if (!type && element !== "java.lang.Object") return undefined;
-    return { name: java, java, isFinal: type?.isFinal, ...list(this.#declared(element), 1) };
+    const items = list(primitive ? type! : this.#holding(type), 1);
+    return { name: java, java, isFinal: type?.isFinal, ...items };
   }
 
   #anySerializer(hasStringKeys: boolean): Serializer {
@@ -191,8 +198,8 @@ export class Kryo {
     const java = index === names.length ? readString(reader, label, true) : `number ${tag - 2}`;
     const type = java.length <= 512 ? this.#javaType(java) : undefined;
     if (!type) throw new ProtocolError(`Cannot read ${label}: unknown class ${java.slice(0, 512)}`);
-    names.push(type);
-    return type;
+    if (names.push(type) <= MAX_NAMES) return type;
+    throw new ProtocolError(`Cannot read ${label}: it names over ${MAX_NAMES} classes`);
   }
 }
 

@@ -144,3 +144,21 @@ test("Kryo refuses deep nesting, and counts that the frame cannot hold", () => {
   ]);
   assertThrows(() => read(kryo, huge), ProtocolError, "2147483646 elements");
 });
+
+test("an array class may have 16 dimensions, and a graph may name 256 classes", () => {
+  const kryo = new Kryo(classesOf("livy"));
+  const arrayOf = (dimensions: number) => ({ $: `${"[".repeat(dimensions)}I`, value: [] });
+  assertEquals(read(kryo, write(kryo, arrayOf(16))), arrayOf(16));
+  const deep = decodeHex(`0100${"5b".repeat(60)}c9`);
+  assertThrows(() => read(kryo, deep), ProtocolError, "unknown class");
+
+  const writer = new ByteWriter();
+  writer.bytes(write(kryo, { $: "java.util.ArrayList", value: [] }).subarray(0, -1));
+  writer.varint(256);
+  for (let index = 1; index <= 256; index++) {
+    writer.u8(1);
+    writer.varint(index);
+    writer.bytes(decodeHex("5bc900"));
+  }
+  assertThrows(() => read(kryo, writer.takeChunk()), ProtocolError, "over 256 classes");
+});
