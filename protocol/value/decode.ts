@@ -60,16 +60,7 @@ function readContainer(reader: ByteReader, tag: number, depth: number): unknown 
   if (tag > Tag.SET) throw new ProtocolError(`Cannot read a value of unknown kind ${tag}`);
   if (depth > Tag.MAX_DEPTH) throw new ProtocolError("Cannot read a value: it is nested too deep");
   let count = readCount(reader);
-  if (tag === Tag.OBJECT) {
-    const object: Record<string, unknown> = {};
-    while (count-- > 0) {
-      const key = readName(reader);
-      const value = readValue(reader, depth);
-      if (key !== "__proto__") object[key] = value;
-      else Object.defineProperty(object, key, { value, ...ORDINARY });
-    }
-    return object;
-  }
+  if (tag === Tag.OBJECT) return readObject(reader, count, depth);
   const items: unknown[] = [];
   while (count-- > 0) {
     const item = readValue(reader, depth);
@@ -79,6 +70,25 @@ function readContainer(reader: ByteReader, tag: number, depth: number): unknown 
   return tag === Tag.SET ? new Set(items) : new Map(items as [unknown, unknown][]);
 }
 
+function readObject(reader: ByteReader, count: number, depth: number): object {
+  const object: Record<string, unknown> = {};
+  for (let i = 0, isSparse = false; i < count; i++) {
+    const key = readName(reader);
+    const value = readValue(reader, depth);
+    // For the key "1000", V8 would allocate a slot for each lower index: 12 kB for 8 bytes of input.
+    // An object that has once had the highest index keeps a hash table instead.
+    if (key.charCodeAt(0) <= NINE && !isSparse && +key > 4 * i + 16) {
+      isSparse = true;
+      object[HIGHEST_INDEX] = 0;
+      delete object[HIGHEST_INDEX];
+    }
+    if (key !== "__proto__") object[key] = value;
+    else Object.defineProperty(object, key, { value, ...ORDINARY });
+  }
+  return object;
+}
+
+const [NINE, HIGHEST_INDEX] = [0x39, 2 ** 32 - 2];
 const ORDINARY = { enumerable: true, writable: true, configurable: true };
 
 function readCount(reader: ByteReader): number {

@@ -70,3 +70,13 @@ test("small bytes do not pin the large message that they came in", () => {
   const [small] = decodeValue(encodeValue([pattern(10), pattern(1e6)])) as Uint8Array[];
   assertLess(small.buffer.byteLength, 21);
 });
+
+test("sparse integer keys arrive, without a slot for each lower index", () => {
+  for (const value of [{ 5: 1, 1000: 2, a: 3 }, { 4294967294: 1, 4294967295: 2 }]) {
+    assertEquals(decodeValue(encodeValue(value)), value);
+  }
+  const bytes = encodeValue(new Array(2000).fill({ 1000: 0 }));
+  const before = Deno.memoryUsage().heapUsed;
+  const decoded = decodeValue(bytes) as unknown[];
+  assertLess(Deno.memoryUsage().heapUsed - before, 3000 * decoded.length);
+});
