@@ -118,9 +118,12 @@ function mebibytes(text: string): number {
 
 /** Hive writes `a,b-c`, and Livy `b~c`. */
 function ports(text: string): number[] {
+  let count = 0;
   return (text.trim() || "0").split(",").flatMap((range) => {
     const [first, last = first, ...more] = range.split(/[-~]/).map(int(0, 65535));
     if (last < first || more.length > 0) throw new RangeError("expected ports such as 7000-7010");
-    return Array.from({ length: last - first + 1 }, (_, i) => first + i);
+    const length = last - first + 1;
+    if ((count += length) > 65536) throw new RangeError("expected no more ports than there are");
+    return Array.from({ length }, (_, i) => first + i);
   });
 }

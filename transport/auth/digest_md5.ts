@@ -43,7 +43,8 @@ export function answerChallenge(
   const offer = parse(challenge);
   const nonce = offer.get("nonce");
   if (!nonce) throw new AuthenticationError("The peer's SASL challenge has no nonce");
-  if (!(offer.get("qop") ?? "auth").split(/\s*,\s*/).includes("auth")) throw saslEncryption();
+  const qops = (offer.get("qop") ?? "auth").split(",");
+  if (!qops.some((qop) => qop.trim() === "auth")) throw saslEncryption();
   const exchange = { nonce, cnonce, qop: "auth" };
   const { username, realm, digestUri } = credentials;
   return {
