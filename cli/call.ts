@@ -1,8 +1,10 @@
 import { concat } from "../protocol/byte_writer.ts";
 import { toTarget } from "../transport/carriers/address.ts";
+import { RpcError } from "../transport/errors.ts";
 import { checkFrameSize } from "../transport/payload.ts";
+import type { TransportClient } from "../transport/transport_client.ts";
 import { TransportContext } from "../transport/transport_context.ts";
-import { ignore } from "../transport/waiting.ts";
+import { ignore, within } from "../transport/waiting.ts";
 import { type Arguments, asUsage, type Command, UsageError } from "./command.ts";
 import { formatJson, parseJsonOperand } from "./json.ts";
 import {
@@ -14,6 +16,9 @@ import {
   withTimeout,
 } from "./settings.ts";
 import { print } from "./terminal.ts";
+
+/** How long a server has to refuse a one-way message, if it does not hang up first. */
+const REFUSAL_MS = 500;
 
 export const command: Command = {
   operands: "ADDRESS [METHOD|TEXT] [JSON...]",
@@ -71,9 +76,19 @@ async function sendBytes(args: Arguments, signal: AbortSignal): Promise<void> {
     : new TextEncoder().encode(text);
 
   const client = await context.createClient(address, { signal });
-  if (args.has("one-way")) await client.send(body, { signal });
+  if (args.has("one-way")) await sendOneWay(client, body, signal);
   else await print(ReadableStream.from([await client.sendRpc(body, { signal })]), signal);
   await client.close({ signal });
+}
+
+/** A server that refuses us says so before it hangs up, which `close` would not listen for. */
+async function sendOneWay(client: TransportClient, body: Uint8Array, signal: AbortSignal) {
+  await client.send(body, { signal });
+  client.connection.parts.pipeline.end().catch(ignore);
+  const error = await within("", { signal, timeoutMs: REFUSAL_MS }, () => client.closed).catch(
+    ignore,
+  );
+  if (error?.cause instanceof RpcError) throw error.cause;
 }
 
 async function readInput(maxFrameBytes: number, signal: AbortSignal): Promise<Uint8Array> {

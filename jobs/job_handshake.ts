@@ -88,18 +88,15 @@ async function authenticate(
   options: JobRpcOptions & Admission,
 ): Promise<JobRpc> {
   const { signal, conf } = options;
-  const ready = await runBootstraps(carrier, [bootstrap], options, conf.serverConnectTimeoutMs)
+  const key = `${conf.prefix}server.connect.timeout`;
+  const ready = await runBootstraps(carrier, [bootstrap], options, conf.serverConnectTimeoutMs, key)
     .catch((error) => {
-      throw !signal?.aborted && error?.name === "TimeoutError" ? tooSlow(error, conf) : error;
+      const isLate = !signal?.aborted && error?.name === "TimeoutError";
+      throw isLate ? new ConnectionError(error.message, { cause: error }) : error;
     });
   const rpc = new JobRpc(ready, options);
   if (signal?.aborted) rpc.destroy(); // Nobody is left to take it.
   return rpc;
-}
-
-function tooSlow(cause: Error, { prefix }: JobConf): ConnectionError {
-  const key = `${prefix}server.connect.timeout`;
-  return new ConnectionError(`${cause.message}, the handshake timeout (${key})`, { cause });
 }
 
 function asClient(kryo: Kryo, { clientId, secret }: JobCredentials): Bootstrap {

@@ -141,6 +141,11 @@ export class JobRpc implements AsyncDisposable {
     return this.close();
   }
 
+  /** @internal For the server that has accepted it. */
+  get connection(): Connection<DecodedJobMessage, JobMessage> {
+    return this.#connection;
+  }
+
   #settle({ id, type, payload, failure }: DecodedJobMessage): void {
     const { calls } = this.#connection;
     if (failure) return calls.reject(Number(id), failure);

@@ -4,6 +4,8 @@ import {
   type WebSocketHandler,
   type WebSocketOptions,
 } from "./carriers/upgrade.ts";
+import { Holdings, type Watched } from "./connection/holdings.ts";
+import { addTenant, removeTenant, type Tenant } from "./descriptors.ts";
 import type { ErrorListener } from "./failures.ts";
 import { type Admission, toIdentity } from "./handshake.ts";
 import type { WaitOptions } from "./waiting.ts";
@@ -11,6 +13,8 @@ import type { WaitOptions } from "./waiting.ts";
 /** A connection, in any wire format. */
 export interface Closable {
   readonly closed: Promise<unknown>;
+  /** What it runs on, unless it only passes bytes on. */
+  readonly connection?: Watched;
   close(options?: WaitOptions): Promise<void>;
   destroy(reason?: unknown): void;
 }
@@ -26,6 +30,9 @@ export interface Gate<Client> {
 
 /** How many connections may be in their handshake. */
 export const MAX_HANDSHAKES = 512;
+
+/** Shared by every server of a thread, as its memory is. */
+let holdings: Holdings | undefined;
 
 /** The connections that a server has accepted, over any carrier, and those in their handshake. */
 export class Clients<Client extends Closable> {
@@ -49,12 +56,20 @@ export class Clients<Client extends Closable> {
     const { signal } = handshake;
     const onHeard = () => this.#silent.delete(handshake) && this.#speaking.add(handshake);
     if (this.#isClosed) handshake.abort();
+    const tenant = new Accepted(handshake);
+    addTenant(tenant);
     this.#silent.add(handshake);
     this.#gate.open(carrier, { signal, identity: toIdentity(identity), onHeard }).then((client) => {
       this.all.add(client);
-      client.closed.then(() => this.all.delete(client));
+      tenant.client = client;
+      if (client.connection) (holdings ??= new Holdings()).watch(client.connection);
+      client.closed.then(() => {
+        this.all.delete(client);
+        removeTenant(tenant);
+      });
       if (signal.aborted) client.destroy();
     }, (error) => {
+      removeTenant(tenant);
       // A health check that connects and leaves is not worth a line, nor each of a flood.
       const isNoise = signal.aborted || (this.#silent.has(handshake) && /hung up/.test(`${error}`));
       if (!isNoise) this.#gate.onError(error, { address: nameOf(carrier) });
@@ -89,5 +104,34 @@ export class Clients<Client extends Closable> {
   #forget(handshake: AbortController): void {
     this.#silent.delete(handshake);
     this.#speaking.delete(handshake);
+  }
+}
+
+/** A connection as a holder of a descriptor, from the start of its handshake. */
+class Accepted implements Tenant {
+  client: Closable | undefined;
+  readonly #handshake: AbortController;
+  readonly #acceptedAt = performance.now();
+
+  constructor(handshake: AbortController) {
+    this.#handshake = handshake;
+  }
+
+  get isMute(): boolean {
+    return !this.client || this.client.connection?.parts.pipeline.lastMessage === 0;
+  }
+
+  get quietSince(): number {
+    if (this.isMute) return this.#acceptedAt;
+    if (!this.client!.connection) return Infinity; // A bridge cannot tell where a call ends.
+    const { pipeline, outbox, inbox } = this.client!.connection.parts;
+    if (inbox.isBusy && !outbox.isBusy) return Infinity;
+    // Trickling a frame that never ends must not pass for work.
+    return pipeline.unframedBytes > 0 ? pipeline.lastMessage : pipeline.lastActive;
+  }
+
+  evict(): void {
+    if (!this.client) return this.#handshake.abort();
+    this.client.destroy(new Error("it was idle, and descriptors are running out"));
   }
 }

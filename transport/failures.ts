@@ -66,9 +66,13 @@ export function decodeFailure(text: string): RpcError {
   }
 }
 
-/** The message that fails a request, if its kind has one. */
+/**
+ * The message that fails a request, if its kind has one. A one-way message fails only when its
+ * connection is refused, and that goes under the id 0, which no call has.
+ */
 export function failureFor(request: Message, error: string): Message | undefined {
   if (request.type === "ChunkFetchRequest") return { ...request, type: "ChunkFetchFailure", error };
   if (request.type === "StreamRequest") return { ...request, type: "StreamFailure", error };
+  if (request.type === "OneWayMessage") return { type: "RpcFailure", requestId: 0n, error };
   if ("requestId" in request) return { type: "RpcFailure", requestId: request.requestId, error };
 }

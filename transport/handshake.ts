@@ -7,7 +7,7 @@ import { sparkFrames } from "../protocol/spark/frames.ts";
 import type { Message, MessageType } from "../protocol/spark/messages.ts";
 import { type Carrier, dropCarrier, nameOf } from "./carriers/carrier.ts";
 import { ConnectionError } from "./errors.ts";
-import { ignore, within } from "./waiting.ts";
+import { ignore, type WaitOptions, within } from "./waiting.ts";
 
 /** What a bootstrap leaves for the next one, or for the connection. */
 export interface Bootstrapped {
@@ -132,20 +132,38 @@ export function toIdentity(claimed: unknown): unknown {
   return claimed === false ? undefined : claimed ?? undefined;
 }
 
+/** Like `within`, with an error that names the setting. */
+export function withinHandshake<T>(
+  peer: string,
+  { timeoutKey = "spark.network.auth.rpcTimeout", ...limits }: WaitOptions & {
+    timeoutKey?: string;
+  },
+  task: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  let own: AbortSignal | undefined;
+  return within(`The handshake with ${peer}`, limits, (signal) => task(own = signal)).catch(
+    (error) => {
+      if (!own?.aborted || limits.signal?.aborted) throw error;
+      throw new DOMException(`${error.message}, the handshake timeout (${timeoutKey})`, error.name);
+    },
+  );
+}
+
 /** Runs bootstraps in order. If one fails or time runs out, the carrier is dropped. */
 export async function runBootstraps(
   carrier: Carrier,
   bootstraps: readonly Bootstrap[],
   { signal, identity, onHeard }: Admission,
   timeoutMs: number,
+  timeoutKey?: string,
 ): Promise<Bootstrapped> {
   let result: Bootstrapped = { carrier, identity };
   let handshake: Handshake | undefined;
   if (bootstraps.length === 0 && !carrier.ready) return result;
   try {
-    return await within(
-      `The handshake with ${nameOf(carrier)}`,
-      { signal, timeoutMs },
+    return await withinHandshake(
+      nameOf(carrier),
+      { signal, timeoutMs, timeoutKey },
       async (signal) => {
         await carrier.ready?.(onHeard);
         for (const bootstrap of bootstraps) {

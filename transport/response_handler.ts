@@ -43,6 +43,7 @@ export class ResponseHandler {
       }
       case "RpcFailure": {
         const id = Number(response.requestId);
+        if (id === 0) return this.#connection.destroy(decodeFailure(response.error));
         const key = calls.has(id) ? id : metaKey(response.requestId);
         return calls.reject(key, decodeFailure(response.error));
       }

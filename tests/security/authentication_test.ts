@@ -10,6 +10,7 @@ import { memoryPair, RemoteDriver, RpcEnv, SparkClient, StreamManager } from "..
 import { concat } from "../../protocol/byte_writer.ts";
 import { encodeAuthMessage, SASL_TAG } from "../../protocol/spark/auth_messages.ts";
 import { MAX_HANDSHAKES } from "../../transport/clients.ts";
+import { assertFails } from "../cli/helpers.ts";
 import {
   bytes,
   contextOf,
@@ -307,4 +308,9 @@ test.net("peers that reset before they are accepted neither delay nor alarm the 
   await using server = await context.createServer();
   await using client = await context.createClient(server, { timeoutMs: 10_000 });
   assertEquals([text(await client.sendRpc(bytes("alive"))), context.errors], ["alive", []]);
+});
+
+test.process("call --one-way fails when the server wants a secret", async () => {
+  await using server = await contextOf(echo, SASL).createServer();
+  await assertFails(["call", "--one-way", `127.0.0.1:${server.port}`, "a"], 1, /uthenticat/);
 });

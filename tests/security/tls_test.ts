@@ -1,7 +1,7 @@
 import { assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
 import { ConnectionError, SparkClient } from "../../mod.ts";
 import { assertFails, cli } from "../cli/helpers.ts";
-import { bytes, contextOf, echo, pattern, test, text, until } from "../helpers.ts";
+import { bytes, contextOf, echo, pattern, sleep, test, text, until } from "../helpers.ts";
 import { attached } from "../jobs/helpers.ts";
 import { Child, CLI } from "../process.ts";
 import { asArguments, CTR, ECHO_OR_WHO, SASL, TLS } from "./helpers.ts";
@@ -106,4 +106,13 @@ test.process("the commands take the secret from the environment, over TLS and ws
   const trust = { "spark.flintwire.ssl.trustedCerts": TLS["spark.ssl.rpc.certChain"] };
   await using client = await contextOf({}, { ...SASL, ...trust }).createClient(urls[1]);
   assertEquals(text(await client.sendRpc(bytes("hi"))), "hi");
+});
+
+test.process("a dial to a TLS server that stalls ends with the handshake timeout", async () => {
+  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  const context = contextOf({}, { ...TLS, "spark.network.auth.rpcTimeout": "20ms" });
+  const dial = context.createClient({ port: listener.addr.port });
+  await assertRejects(() => dial, ConnectionError, "(spark.network.auth.rpcTimeout)");
+  (await listener.accept()).close();
+  await sleep(5); // Deno's side of the handshake ends only once the peer has hung up.
 });

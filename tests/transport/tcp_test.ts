@@ -160,7 +160,7 @@ test.net("a handshake that fails, stalls or oversteps closes its own connection"
     [encodeMessage({ type: "RpcRequest", requestId: 1n, body: bytes("") }), "No greeting"],
     [Uint8Array.fromHex("000000000000000d06ffffffff"), "StreamRequest.streamId"],
     [Uint8Array.fromHex("0000000000100000"), "from 9 to 16384"],
-    [Uint8Array.of(0), "timed out after 200 ms"],
+    [Uint8Array.of(0), "200 ms, the handshake timeout (spark.network.auth.rpcTimeout)"],
   ] as const;
   for (const [input, problem] of cases) {
     using socket = await Deno.connect({ port: server.port });

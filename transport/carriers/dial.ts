@@ -16,7 +16,7 @@ export interface DialOptions extends WaitOptions {
 export async function dial(
   address: Address,
   options: DialOptions,
-  { tls, caCerts }: Partial<SecurityConf> = {},
+  { tls, caCerts, conf }: Partial<SecurityConf> = {},
 ): Promise<Carrier> {
   if (isCarrier(address)) return tls ? checkSecure(address) : address;
   const to = toTarget(address);
@@ -29,7 +29,7 @@ export async function dial(
       (signal) =>
         isWebSocket
           ? dialWebSocket(to, options.token, signal, caCerts)
-          : dialTcp(to, signal, tls && caCerts),
+          : dialTcp(to, signal, tls && { caCerts, timeoutMs: conf?.authRTTimeoutMs }),
     );
   } catch (cause) {
     if (options.signal?.aborted || !(cause instanceof DOMException)) throw cause;

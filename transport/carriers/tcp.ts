@@ -1,23 +1,32 @@
 import { ConnectionError, messageOf } from "../errors.ts";
+import { withinHandshake } from "../handshake.ts";
 import { RecyclingStream } from "../recycling_stream.ts";
 import { formatHostPort, type HostPort } from "./address.ts";
 import type { Carrier } from "./carrier.ts";
 import { Slab } from "./slab.ts";
 
-/** With `caCerts`, even none, it speaks TLS. */
+/** With `tls` it speaks TLS, whose handshake may take `timeoutMs`. */
 export async function dialTcp(
   peer: Required<HostPort>,
   signal: AbortSignal,
-  caCerts?: string[],
+  tls?: { caCerts?: string[]; timeoutMs?: number },
 ): Promise<Carrier> {
   let advice = "";
   try {
     const socket = tuned(await Deno.connect({ ...peer, signal }), true);
-    if (!caCerts) return socketCarrier(socket);
+    if (!tls) return socketCarrier(socket);
     advice = "; check spark.ssl.rpc.enabled, and that spark.ssl.rpc.certChain names this host " +
       "and holds its CA";
+    const secure = await withinHandshake(
+      formatHostPort(peer),
+      { signal, timeoutMs: tls.timeoutMs },
+      (signal) => secured(socket, peer.hostname, tls.caCerts, signal),
+    ).catch((error) => {
+      socket[Symbol.dispose]();
+      throw error;
+    });
     return {
-      ...socketCarrier(await secured(socket, peer.hostname, caCerts, signal)),
+      ...socketCarrier(secure),
       isSecure: true,
       hasSlowWrites: true,
     };
@@ -32,7 +41,7 @@ export async function dialTcp(
 async function secured(
   socket: Deno.TcpConn,
   hostname: string,
-  caCerts: string[],
+  caCerts: string[] | undefined,
   signal: AbortSignal,
 ): Promise<Deno.TlsConn> {
   let current: Deno.Conn = socket;

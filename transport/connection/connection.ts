@@ -117,6 +117,11 @@ export class Connection<In, Out> {
     return this.#hasFault;
   }
 
+  /** For a server, which weighs its connections against each other. */
+  get parts(): { pipeline: Pipeline<In, Out>; outbox: Outbox<Out>; inbox: Inbox } {
+    return { pipeline: this.#pipeline, outbox: this.#outbox, inbox: this.#inbox };
+  }
+
   /** The latest raw body, which may have ended. */
   get body(): RawBody | undefined {
     return this.#body;
@@ -127,6 +132,7 @@ export class Connection<In, Out> {
     try {
       for (let batch; (batch = (await this.#pipeline.read()).value);) {
         this.#hint = undefined;
+        this.#pipeline.noteMessages();
         for (let i = 0; i < batch.length; i++) {
           if (i > 0 && i % this.#stride === 0) await letRepliesOut();
           if (this.#state === "ended" || this.#state === "closed") break;

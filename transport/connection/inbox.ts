@@ -43,6 +43,11 @@ export class Inbox {
     return this.#isOverfull &&= this.#queued.isSpent;
   }
 
+  /** What waits only because the peer has not taken its replies. */
+  get bytesBehindReplies(): number {
+    return this.unsent.isSpent ? this.#queued.bytes : 0;
+  }
+
   get handlerCount(): number {
     return this.#running.count;
   }

@@ -41,12 +41,15 @@ export const BODY_BUFFER_BYTES = MIB;
 /** An unwanted raw body up to this size is let through, to save its connection. */
 export const MAX_WASTED_BYTES = MIB;
 
+/** A connection that holds no more than this is left out of a server's total. */
+export const LIGHT_BYTES = MIB / 4;
+
 /** Counts what is held against a limit. */
 export class Budget {
   count = 0;
   bytes = 0;
 
-  constructor(readonly limit: Limit) {}
+  constructor(public limit: Limit) {}
 
   get isSpent(): boolean {
     const { count, bytes, minCount } = this.limit;

@@ -1,6 +1,7 @@
 import { type ByteSource, closeSource } from "../payload.ts";
 import { RecyclingStream } from "../recycling_stream.ts";
 import { ignore } from "../waiting.ts";
+import { LIGHT_BYTES } from "./limits.ts";
 import type { Pipeline } from "./pipeline.ts";
 
 /** A message on its way out. */
@@ -28,6 +29,11 @@ const MAX_BATCH_BYTES = 128 * 1024;
 
 /** The coalescing writer: all that is pushed in one tick, or during a write, shares the next. */
 export class Outbox<Out> {
+  /** The memory that unwritten messages hold. */
+  bytes = 0;
+  /** Hears when that has grown, and is over `LIGHT_BYTES`. */
+  onHeavy: (() => void) | undefined;
+
   readonly #pipeline: Pipeline<unknown, Out>;
   readonly #events: OutboxEvents;
   #queue: Outgoing<Out>[] = [];
@@ -45,8 +51,10 @@ export class Outbox<Out> {
   }
 
   push(outgoing: Outgoing<Out>): void {
-    if (this.#isClosed) return finish(outgoing, false);
+    if (!outgoing.source) this.bytes += outgoing.size;
+    if (this.#isClosed) return this.#finish(outgoing, false);
     this.#queue.push(outgoing);
+    if (this.bytes > LIGHT_BYTES) this.onHeavy?.();
     if (!this.#isBusy) this.#drain();
   }
 
@@ -59,7 +67,7 @@ export class Outbox<Out> {
   close(reason: unknown): void {
     this.#isClosed = true;
     this.#body?.reader.cancel(reason).catch(ignore);
-    for (const outgoing of this.#queue.splice(0)) finish(outgoing, false);
+    for (const outgoing of this.#queue.splice(0)) this.#finish(outgoing, false);
   }
 
   async #drain(): Promise<void> {
@@ -77,12 +85,18 @@ export class Outbox<Out> {
         this.#events.failed(isSource ? error.cause : error, isSource ? "source" : "carrier");
         this.close(error);
       }
-      for (const outgoing of batch) finish(outgoing, written);
+      for (const outgoing of batch) this.#finish(outgoing, written);
       this.#isBusy = this.#queue.length > 0;
       const continues = this.#isBusy;
       this.#events.flushed(); // If this pushes to an idle outbox, that starts a new drain.
       if (!continues) return;
     }
+  }
+
+  #finish(outgoing: Outgoing<Out>, written: boolean): void {
+    if (outgoing.source) closeSource(outgoing.source);
+    else this.bytes -= outgoing.size;
+    outgoing.finish(written);
   }
 
   /** Ends with the first message that has a source, if there is one. */
@@ -92,7 +106,7 @@ export class Outbox<Out> {
     for (let bytes = 0; taken < this.#queue.length && bytes < MAX_BATCH_BYTES;) {
       const outgoing = this.#queue[taken++];
       if (outgoing.begin?.() === false) {
-        finish(outgoing, false);
+        this.#finish(outgoing, false);
         continue;
       }
       batch.push(outgoing);
@@ -160,9 +174,4 @@ function wrongSize({ size }: ByteSource, how: string): SourceFailure {
 
 function messageOf<Out>(outgoing: Outgoing<Out>): Out {
   return outgoing.message;
-}
-
-function finish(outgoing: Outgoing<unknown>, written: boolean): void {
-  if (outgoing.source) closeSource(outgoing.source);
-  outgoing.finish(written);
 }

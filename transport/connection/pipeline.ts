@@ -5,6 +5,7 @@ import type { Carrier } from "../carriers/carrier.ts";
 import { RecyclingStream } from "../recycling_stream.ts";
 import { ignore } from "../waiting.ts";
 import { noteReceived } from "./garbage.ts";
+import { LIGHT_BYTES } from "./limits.ts";
 
 /** A wire format, with fresh streams for one connection. */
 export interface Codec<In, Out> {
@@ -35,6 +36,14 @@ export class Pipeline<In, Out> {
   readError: unknown;
   /** Whether a raw body is arriving. */
   isBulk = false;
+  bytesRead = 0;
+  bytesWritten = 0;
+  /** About how much has arrived that is not yet a message. */
+  unframedBytes = 0;
+  /** When the latest whole message arrived, or 0. */
+  lastMessage = 0;
+  /** Hears when `unframedBytes` changes to or from over `LIGHT_BYTES`, and may hold reading up. */
+  onHeavy: (() => Promise<void> | void) | undefined;
 
   readonly #fromPeer: ReadableStreamDefaultReader<Uint8Array>;
   readonly #toPeer: WritableStreamDefaultWriter<Uint8Array>;
@@ -60,6 +69,14 @@ export class Pipeline<In, Out> {
     return this.#decoded.read();
   }
 
+  /** Call it with each batch that `read` gives. */
+  noteMessages(): void {
+    const wasHeavy = this.unframedBytes > LIGHT_BYTES;
+    this.unframedBytes = 0;
+    this.lastMessage = this.lastHeard;
+    if (wasHeavy) this.onHeavy?.();
+  }
+
   /** Resolves when the carrier has taken every byte. One write at a time. */
   async write(batch: readonly Out[]): Promise<void> {
     this.#toEncode.write(batch).catch(ignore); // An encoding error comes out of the read below.
@@ -73,12 +90,14 @@ export class Pipeline<In, Out> {
   async writeBytes(chunk: Uint8Array): Promise<void> {
     if (chunk.length <= MIN_PIECE_BYTES) {
       await this.#toPeer.write(chunk);
+      this.bytesWritten += chunk.length;
       this.lastActive = performance.now();
       return;
     }
     for (let at = 0; at < chunk.length;) {
       const start = performance.now();
       await this.#toPeer.write(chunk.subarray(at, at += this.#pieceBytes));
+      this.bytesWritten += this.#pieceBytes;
       this.lastActive = performance.now();
       const next = this.lastActive - start < QUICK_WRITE_MS ? this.#pieceBytes * 2 : 0;
       this.#pieceBytes = Math.max(MIN_PIECE_BYTES, Math.min(next, MAX_PIECE_BYTES));
@@ -107,6 +126,8 @@ export class Pipeline<In, Out> {
       if (chunk === undefined) return frames.close();
       this.lastHeard = this.lastActive = performance.now();
       noteReceived(chunk.length, this.isBulk);
+      this.bytesRead += chunk.length;
+      if ((this.unframedBytes += chunk.length) > LIGHT_BYTES) await this.onHeavy?.();
       await frames.write(chunk);
       RecyclingStream.recycle(source);
     }
