@@ -1,5 +1,6 @@
 package org.apache.hive.spark.client.rpc;
 
+import bench.Loops;
 import io.netty.bootstrap.*;
 import io.netty.channel.*;
 import io.netty.channel.nio.NioEventLoopGroup;
@@ -15,7 +16,7 @@ import java.util.concurrent.CompletableFuture;
  * interface, so both ends get their Rpc on a loopback socket of ours, as it is after a handshake.
  */
 public class HiveBench extends RpcDispatcher {
-  public static class Ping { String id = UUID.randomUUID().toString(); }
+  public static class Ping { String id; }
 
   public static void main(String[] args) throws Exception {
     NioEventLoopGroup group = new NioEventLoopGroup(1);
@@ -41,30 +42,13 @@ public class HiveBench extends RpcDispatcher {
     }
     new Bootstrap().group(group).channel(NioSocketChannel.class).handler(attach)
         .connect("127.0.0.1", Integer.parseInt(args[1])).sync();
-    Object message = new Ping();
-    for (Scanner in = new Scanner(System.in); in.hasNext(); ) {
-      in.next();
-      System.out.println(calls(connected.get(), message, in.nextInt(), in.nextInt()));
-    }
-  }
-
-  /** Calls a second. Each answer sends the next call from Netty's own thread. */
-  static double calls(Rpc rpc, Object message, int inFlight, int ms) throws Exception {
-    CompletableFuture<Long> calls = new CompletableFuture<>();
-    long start = System.nanoTime();
-    FutureListener<Void> loop = new FutureListener<>() {
-      long count = 0;
-      int running = inFlight;
-
-      public void operationComplete(Future<Void> answer) {
-        count++;
-        if (!answer.isSuccess()) calls.completeExceptionally(answer.cause());
-        else if (System.nanoTime() - start < ms * 1_000_000L) rpc.call(message).addListener(this);
-        else if (--running == 0) calls.complete(count);
-      }
-    };
-    for (int i = 0; i < inFlight; i++) rpc.call(message).addListener(loop);
-    return calls.get() * 1e9 / (System.nanoTime() - start);
+    Rpc rpc = connected.get();
+    Loops.serve((name, in) -> {
+      Ping message = new Ping();
+      message.id = "x".repeat(in.nextInt());
+      Loops.Step call = done -> rpc.call(message).addListener(answer -> done.accept(answer.cause()));
+      return Loops.time(Collections.nCopies(in.nextInt(), call), in.nextInt(), 1);
+    });
   }
 
   void handle(ChannelHandlerContext context, Ping message) {}

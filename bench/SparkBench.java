@@ -1,101 +1,117 @@
+import bench.Loops;
 import java.io.*;
 import java.nio.ByteBuffer;
 import java.util.*;
-import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.*;
+import java.util.function.Consumer;
 import org.apache.spark.network.TransportContext;
 import org.apache.spark.network.buffer.*;
 import org.apache.spark.network.client.*;
 import org.apache.spark.network.server.*;
 import org.apache.spark.network.util.TransportConf;
 
-/** Spark's side of the benchmark: "MODE serve DIR", or "MODE client PORT", the twin of client.ts. */
+/** Spark's side of the benchmark: "MODE serve DIR", or "MODE client PORT", the twin of transport_peer.ts. */
 public class SparkBench {
+  static final List<TransportClient> clients = new ArrayList<>();
+  static TransportConf conf;
+  static Callable<TransportClient> dial;
+
   public static void main(String[] args) throws Exception {
     // One connection uses one thread, and spare ones would only cost Spark memory.
-    TransportConf conf = Peers.conf(Map.of(
+    conf = Peers.conf(Map.of(
         "spark.rpc.io.mode", args[0],
         "spark.rpc.io.serverThreads", "1",
         "spark.rpc.io.clientThreads", "1"));
-    TransportContext context = new TransportContext(conf, new Echo(conf, args[2]));
+    TransportContext context = new TransportContext(conf, new Echo(args[2]));
     if (args[1].equals("serve")) Peers.serve(context);
-    int port = Integer.parseInt(args[2]);
     TransportClientFactory factory = Peers.factory(context);
-    TransportClient client = factory.createClient("127.0.0.1", port);
-    for (Scanner in = new Scanner(System.in); in.hasNext(); ) {
-      System.out.println(switch (in.next()) {
-        case "echo" -> echo(client, in.nextInt(), in.nextInt(), in.nextInt());
-        case "connect" -> connect(factory, port, in.nextInt());
-        default -> download(client, in.next(), in.nextInt());
-      });
-    }
+    dial = () -> factory.createUnmanagedClient("127.0.0.1", Integer.parseInt(args[2]));
+    clients.add(dial.call());
+    // Dialling blocks, which Netty's own thread may not.
+    Executor dialler = Executors.newSingleThreadExecutor();
+    Loops.serve((name, in) -> switch (name) {
+      case "echo" -> Loops.time(echoes(in.nextInt(), in.nextInt(), in.nextInt()), in.nextInt(), 1);
+      case "mixed" -> mixed(echoes(in.nextInt(), in.nextInt(), 1), echoes(in.nextInt(), in.nextInt(), 1), in.nextInt());
+      case "connect" -> Loops.time(List.of(done -> dialler.execute(() -> done.accept(connect()))), in.nextInt(), 1);
+      case "upload" -> upload(in.next(), in.nextInt(), in.nextInt());
+      default -> download(in.nextLong(), in.nextInt());
+    });
   }
 
-  /** Connections a second, one after another, each through its handshake. */
-  static double connect(TransportClientFactory factory, int port, int ms) throws Exception {
-    long start = System.nanoTime();
-    long count = 0;
-    for (; System.nanoTime() - start < ms * 1_000_000L; count++) {
-      factory.createUnmanagedClient("127.0.0.1", port).getChannel().close();
-    }
-    return count * 1e9 / (System.nanoTime() - start);
+  static Throwable connect() {
+    try {
+      dial.call().getChannel().close();
+      return null;
+    } catch (Exception error) { return error; }
   }
 
-  /** Calls a second. Each answer sends the next call from Netty's own thread, with no hand-off. */
-  static double echo(TransportClient client, int size, int inFlight, int ms) throws Exception {
-    ByteBuffer body = ByteBuffer.allocateDirect(size);
-    CompletableFuture<Long> calls = new CompletableFuture<>();
-    long start = System.nanoTime();
-    RpcResponseCallback loop = new RpcResponseCallback() {
+  record Reply(int size, Consumer<Throwable> done) implements RpcResponseCallback {
+    public void onSuccess(ByteBuffer reply) { done.accept(Loops.check(reply.remaining() == size)); }
+    public void onFailure(Throwable error) { done.accept(error); }
+  }
+
+  static List<Loops.Step> echoes(int size, int inFlight, int connections) throws Exception {
+    while (clients.size() < connections) clients.add(dial.call());
+    ByteBuffer body = bodyOf(size);
+    List<Loops.Step> steps = new ArrayList<>();
+    for (TransportClient client : clients.subList(0, connections)) {
+      steps.addAll(Collections.nCopies(inFlight, done -> client.sendRpc(body.duplicate(), new Reply(size, done))));
+    }
+    return steps;
+  }
+
+  /** Kept, since only a collection would free them. */
+  static final Map<Integer, ByteBuffer> bodies = new HashMap<>();
+
+  static ByteBuffer bodyOf(int size) { return bodies.computeIfAbsent(size, ByteBuffer::allocateDirect).duplicate(); }
+
+  static CompletableFuture<String> mixed(List<Loops.Step> timed, List<Loops.Step> others, int ms) {
+    return Loops.time(timed, ms, 1).thenCombine(Loops.time(others, ms, 1), (figures, unused) -> figures);
+  }
+
+  static CompletableFuture<String> upload(String from, int size, int ms) {
+    return Loops.time(List.of(done -> clients.get(0).uploadStream(
+        new NioManagedBuffer(bodyOf(8)),
+        from.equals("-") ? new NioManagedBuffer(bodyOf(size)) : whole(new File(from, "" + size)),
+        new Reply(0, done))), ms, size);
+  }
+
+  static CompletableFuture<String> download(long size, int ms) {
+    return Loops.time(List.of(done -> clients.get(0).stream("/files/" + size, new StreamCallback() {
       long count = 0;
-      int running = inFlight;
 
-      public void onSuccess(ByteBuffer reply) {
-        if (reply.remaining() != size) onFailure(new IOException("wrong size"));
-        count++;
-        if (System.nanoTime() - start < ms * 1_000_000L) client.sendRpc(body.duplicate(), this);
-        else if (--running == 0) calls.complete(count);
-      }
-
-      public void onFailure(Throwable error) { calls.completeExceptionally(error); }
-    };
-    for (int i = 0; i < inFlight; i++) client.sendRpc(body.duplicate(), loop);
-    return calls.get() * 1e9 / (System.nanoTime() - start);
+      public void onData(String id, ByteBuffer data) { count += data.remaining(); }
+      public void onComplete(String id) { done.accept(Loops.check(count == size)); }
+      public void onFailure(String id, Throwable error) { done.accept(error); }
+    })), ms, size);
   }
 
-  /** Bytes a second. */
-  static double download(TransportClient client, String streamId, int ms) throws Exception {
-    long start = System.nanoTime();
-    long bytes = 0;
-    while (System.nanoTime() - start < ms * 1_000_000L) {
-      CompletableFuture<Long> size = new CompletableFuture<>();
-      client.stream(streamId, new StreamCallback() {
-        long count = 0;
+  static ManagedBuffer whole(File file) { return new FileSegmentManagedBuffer(conf, file, 0, file.length()); }
 
-        public void onData(String id, ByteBuffer data) { count += data.remaining(); }
-        public void onComplete(String id) { size.complete(count); }
-        public void onFailure(String id, Throwable error) { size.completeExceptionally(error); }
-      });
-      bytes += size.get();
-    }
-    return bytes * 1e9 / (System.nanoTime() - start);
+  /** Takes an upload, and drops it. */
+  static class Sink implements StreamCallbackWithID {
+    public String getID() { return "upload"; }
+    public void onData(String id, ByteBuffer data) {}
+    public void onComplete(String id) {}
+    public void onFailure(String id, Throwable error) {}
   }
 
   static class Echo extends RpcHandler {
     final StreamManager files;
 
-    Echo(TransportConf conf, String directory) {
+    Echo(String directory) {
       files = new StreamManager() {
-        public ManagedBuffer openStream(String id) {
-          File file = new File(directory, new File(id).getName());
-          return new FileSegmentManagedBuffer(conf, file, 0, file.length());
-        }
-
+        public ManagedBuffer openStream(String id) { return whole(new File(directory, new File(id).getName())); }
         public ManagedBuffer getChunk(long id, int index) { return null; }
       };
     }
 
     public void receive(TransportClient client, ByteBuffer body, RpcResponseCallback reply) {
       reply.onSuccess(body);
+    }
+
+    public StreamCallbackWithID receiveStream(TransportClient client, ByteBuffer meta, RpcResponseCallback reply) {
+      return new Sink();
     }
 
     public StreamManager getStreamManager() { return files; }

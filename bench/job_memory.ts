@@ -19,6 +19,4 @@ async function heldAfter(jobs: number): Promise<number> {
 }
 
 const before = await heldAfter(10_000); // Enough to fill the driver's store of finished jobs.
-const start = performance.now();
-const growth = await heldAfter(100_000) - before;
-console.log(JSON.stringify({ growth, rate: 1e8 / (performance.now() - start) }));
+console.log(String(await heldAfter(100_000) - before));

@@ -1,10 +1,10 @@
 // Flintwire's side of the job benchmark: "serve" or "client PORT".
 
 import { classesOf, JobConf, JobRpc, Kryo, tcpCarrier } from "../mod.ts";
-import { callRate, serveWorkloads } from "./workloads.ts";
+import { serveWorkloads } from "./lines.mjs";
+import { timeLoops, times } from "./loops.mjs";
 
 const [role, port] = Deno.args;
-const ID = crypto.randomUUID();
 const PING = "org.apache.hive.spark.client.rpc.HiveBench$Ping";
 const link = {
   conf: new JobConf(),
@@ -19,6 +19,9 @@ if (role === "serve") {
 } else {
   const rpc = new JobRpc({ carrier: tcpCarrier(await Deno.connect({ port: +port })) }, link);
   await serveWorkloads({
-    call: (inFlight, ms) => callRate(() => rpc.call({ $: "Ping", id: ID }), +inFlight, +ms),
+    call(length: number, inFlight: number, ms: number) {
+      const id = new TextDecoder().decode(new Uint8Array(length).fill(0x78));
+      return timeLoops(times(inFlight, () => rpc.call({ $: "Ping", id })), ms);
+    },
   });
 }

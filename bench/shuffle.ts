@@ -1,10 +1,10 @@
 import { compile, JVM_FLAGS, SPARK_4 } from "../tests/interop/spark.ts";
-import { Child, CLI, pathOf } from "../tests/process.ts";
-import { alternate, rates } from "./measure.ts";
-import { gigabytesPerSecond, megabytes, milliseconds, perSecond } from "./report.ts";
-import { printTable, type Row } from "./report.ts";
-import { evictShuffle, type ShuffleName, SHUFFLES, writeShuffle } from "./shuffle_files.ts";
-import { JARS, rowOf, SMALL_HEAP } from "./transport.ts";
+import { Child, CLI } from "../tests/process.ts";
+import { alternate, compare, comparePeaks, compareStarts, contest, deno } from "./measure.ts";
+import { figureOf, rowOf, startAll } from "./measure.ts";
+import type { Contender, Run, Workload } from "./measure.ts";
+import { evictShuffle } from "./shuffle_files.ts";
+import { hasFullHeap, JARS, SPARK_SETUPS } from "./transport.ts";
 
 /** The transport's jars, and the few more that the handler loads. */
 const SHUFFLE_JARS = new RegExp(`${JARS.source}|^(spark-network-shuffle|failureaccess|Roaring)`);
@@ -12,78 +12,59 @@ const SHUFFLE_JARS = new RegExp(`${JARS.source}|^(spark-network-shuffle|failurea
 /** As docs/shuffle.md starts it. */
 const YOUNG_HEAP = "--v8-flags=--max-semi-space-size=2";
 
-/** The first workload also warms the compilers up for the rest. */
-const FIRST_WARM_UP_MS = 5000;
-const TIMING = { warmUpMs: 1500, roundMs: 500 };
+/** "fetch SHUFFLE UNITS CONNECTIONS". */
+const ONE_CONNECTION: Workload[] = [
+  ["1 KiB blocks", "fetch 1k 1 1", "/s"],
+  ["4 KiB blocks", "fetch 4k 1 1", "/s"],
+  ["32 KiB blocks", "fetch 32k 32768 1", "B/s"],
+  ["1 MiB blocks", "fetch 1m 1048576 1", "B/s"],
+  ["4 KiB blocks, 10,000 map files", "fetch many 1 1", "/s"],
+];
+const TWO_THREADS: Workload[] = [
+  ["4 KiB blocks, 16 connections", "fetch 4k 1 16", "/s"],
+  ["150,001 B blocks, 16 connections", "fetch odd 150001 16", "B/s"],
+  ["10,000 map files, 16 connections", "fetch many 1 16", "/s"],
+];
 
-async function contenders(root: string) {
+export async function benchShuffle(run: Run): Promise<void> {
+  const root = run.directory;
   const sources = ["bench/ShuffleBench.java", "tests/interop/Peers.java"];
   const classPath = await compile(SPARK_4, sources, { jars: SHUFFLE_JARS });
-  const ours = [
-    ...CLI.toSpliced(1, 0, YOUNG_HEAP),
-    "shuffle-service",
-    "--host",
-    "127.0.0.1",
-    "--root",
-    root,
-    "--port",
-    "0",
-  ];
-  const theirs = [...JVM_FLAGS, "-cp", classPath, "ShuffleBench"];
-  return [
-    { name: "Flintwire", serve: () => new Child(Deno.execPath(), ours) },
-    ...["NIO", "EPOLL"].map((name) => ({
-      name,
-      serve: () => new Child("java", ["-Xmx1g", ...theirs, name]),
-    })),
-    {
-      name: "EPOLL, small heap",
-      serve: () => new Child("java", [...SMALL_HEAP, ...theirs, "EPOLL"]),
-    },
-  ];
-}
+  const connect = (port: string) => deno("bench/shuffle_load.ts", port, root);
 
-export async function benchShuffle(directory: string): Promise<void> {
-  const root = await Deno.realPath(await Deno.makeTempDir({ dir: directory }));
-  const all = await contenders(root);
-  const rows: Row[] = [];
-  const addRow = (work: string, format: Row["format"], figures: number[], pick = Math.max) =>
-    rows.push(rowOf(all, { work, format }, figures, pick));
+  /** By default ours chooses. Spark gets one, since spare threads would only cost it memory. */
+  function contenders(threads?: number): Contender[] {
+    const ours = [...CLI.toSpliced(1, 0, YOUNG_HEAP), "shuffle-service", "--root", root];
+    ours.push("--host", "127.0.0.1", "--port", "0");
+    if (threads) ours.push("--conf", `spark.shuffle.io.serverThreads=${threads}`);
+    const theirs = [...JVM_FLAGS, "-cp", classPath, "ShuffleBench"];
+    return [
+      { name: "Flintwire", serve: () => new Child(Deno.execPath(), ours), connect },
+      ...SPARK_SETUPS.toSpliced(2, 1).map(({ name, mode, flags }) => ({
+        name,
+        serve: () => new Child("java", [...flags, ...theirs, mode, `${threads ?? 1}`]),
+        connect,
+      })),
+    ];
+  }
 
-  // This comes first, so that no two of our services ever share a state directory.
-  const starts = await alternate(all, async ({ serve }) => {
-    const start = performance.now();
-    await using server = serve();
-    await server.port();
-    return performance.now() - start;
-  });
-  for (const name of Object.keys(SHUFFLES)) await writeShuffle(root, name as ShuffleName);
-
-  await using running = new AsyncDisposableStack();
-  const servers = all.map(({ serve }) => running.use(serve()));
-  const ports = await Promise.all(servers.map((server) => server.port()));
-  const load = ["run", "-A", pathOf("bench/shuffle_load.ts")];
-  const loads = ports.map((port) =>
-    running.use(new Child(Deno.execPath(), [...load, `${port}`, root]))
-  );
-  const fetched = (name: ShuffleName, warmUpMs = TIMING.warmUpMs) =>
-    rates(loads, `fetch ${name}`, { ...TIMING, warmUpMs });
-  const asBytes = (name: ShuffleName) => (blocks: number) =>
-    gigabytesPerSecond(blocks * SHUFFLES[name].blockBytes);
-  const peaks = () => servers.map((server) => server.peakMemoryBytes());
-
-  addRow("1 KiB blocks", perSecond, await fetched("1k", FIRST_WARM_UP_MS));
-  addRow("4 KiB blocks", perSecond, await fetched("4k"));
-  addRow("32 KiB blocks", asBytes("32k"), await fetched("32k"));
-  addRow("1 MiB blocks", asBytes("1m"), await fetched("1m"));
-  addRow("4 KiB blocks, 10,000 map files", perSecond, await fetched("many"));
-  const uncached = await alternate(loads, async (one) => {
-    await evictShuffle(root, "32k");
-    return Number(await one.ask("once 32k"));
-  });
-  addRow("32 KiB blocks, not in the page cache", asBytes("32k"), uncached);
-  addRow("Peak memory", megabytes, peaks().slice(0, 3), Math.min);
-  addRow("The same, with Spark's heap cut", megabytes, peaks(), Math.min);
-  addRow("Time until it listens", milliseconds, starts, Math.min);
-  printTable(`Spark ${SPARK_4}`, rows);
+  // No two of our services may run at once, since they would share a state directory.
+  await compareStarts(run, contenders());
+  {
+    await using running = await startAll(contenders());
+    const { clients } = running;
+    await compare(run, clients, ONE_CONNECTION);
+    const work = "32 KiB blocks, not in the page cache";
+    if (run.wants(work)) {
+      for (const client of clients) await client.ask("once 32k 1");
+      const figures = await alternate(clients, async (client) => {
+        await evictShuffle(root, "32k");
+        return await figureOf(client, "once 32k 32768");
+      });
+      run.add(work, rowOf(clients, "B/s", figures));
+    }
+    comparePeaks(run, "Peak memory", running, hasFullHeap);
+    comparePeaks(run, "Peak memory, Spark's heap cut", running);
+  }
+  await contest(run, contenders(2), TWO_THREADS);
 }

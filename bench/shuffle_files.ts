@@ -7,6 +7,7 @@ export const SHUFFLES = {
   "1k": { maps: 200, reducers: 64, blockBytes: 1024 },
   "4k": { maps: 200, reducers: 64, blockBytes: 4096 },
   "32k": { maps: 200, reducers: 16, blockBytes: 32768 },
+  "odd": { maps: 200, reducers: 4, blockBytes: 150001 },
   "1m": { maps: 200, reducers: 4, blockBytes: 1048576 },
   "many": { maps: 10_000, reducers: 4, blockBytes: 4096 },
 } as const;

@@ -1,132 +1,128 @@
 import { asProperties, compile, JVM_FLAGS, SPARK_4 } from "../tests/interop/spark.ts";
 import { Child, CLI, pathOf } from "../tests/process.ts";
-import { gigabytesPerSecond, megabytes, milliseconds, perSecond } from "./report.ts";
 import { asArguments, CTR, GCM, SASL, TLS } from "../tests/security/helpers.ts";
-import { alternate, rates } from "./measure.ts";
-import { printTable, type Row } from "./report.ts";
+import { cli, compare, comparePeaks, compareStarts, contest, deno } from "./measure.ts";
+import { portOf, startAll, writeFile } from "./measure.ts";
+import type { Contender, Named, Run, Workload } from "./measure.ts";
+import { nodeProgram } from "./typed.ts";
 
-const WORKLOADS = [
-  { work: "64 B echo, 64 in flight", command: "echo 64 64", format: perSecond },
-  { work: "4 KiB echo, 64 in flight", command: "echo 4096 64", format: perSecond },
-  { work: "64 B echo, 1 in flight", command: "echo 64 1", format: perSecond },
-  { work: "256 MiB file stream", command: "download /files/big", format: gigabytesPerSecond },
+const BIG = 2 ** 28;
+
+/** "echo SIZE IN_FLIGHT CONNECTIONS", and "download SIZE". */
+const USUAL: Workload[] = [
+  ["64 B echo, 64 in flight", "echo 64 64 1", "/s"],
+  ["4 KiB echo, 64 in flight", "echo 4096 64 1", "/s"],
+  ["64 B echo, 1 in flight", "echo 64 1 1", "/s"],
+  ["256 MiB file stream", `download ${BIG}`, "B/s"],
+];
+const UNTUNED: Workload[] = [
+  ["777 B echo, 64 in flight", "echo 777 64 1", "/s"],
+  ["13,001 B echo, 64 in flight", "echo 13001 64 1", "/s"],
+  ["150,001 B echo, 16 in flight", "echo 150001 16 1", "/s"],
+  ["3 MB echo, 4 in flight", "echo 3000000 4 1", "/s"],
+  ["Mixed: 8 of 64 B, beside 2 of 1 MB", "mixed 64 8 1000000 2", "/s"],
+  ["Mixed: those 2 of 1 MB", "mixed 1000000 2 64 8", "/s"],
+  ["5,001 B file stream", "download 5001", "B/s"],
+  ["700 kB file stream", "download 700000", "B/s"],
+  ["2.5 GiB file stream", `download ${10 * BIG}`, "B/s"],
+  ["64 B echo, 1,000 connections", "echo 64 1 1000", "/s"],
 ];
 
 /** 1 GiB is the heap that Spark gives its daemons. The last two trade room for a small footprint. */
 export const SMALL_HEAP = ["-Xmx64m", "-XX:+UseSerialGC"];
-const SPARK_SETUPS = [
+export const SPARK_SETUPS = [
   { name: "NIO", mode: "NIO", flags: ["-Xmx1g"] },
   { name: "EPOLL", mode: "EPOLL", flags: ["-Xmx1g"] },
   { name: "NIO, small heap", mode: "NIO", flags: SMALL_HEAP },
   { name: "EPOLL, small heap", mode: "EPOLL", flags: SMALL_HEAP },
 ];
+const TWO_SETUPS = [SPARK_SETUPS[0], SPARK_SETUPS[3]];
+
+export const hasFullHeap = ({ name }: Named): boolean => !name.includes("small heap");
 
 /** Only what the transport loads, since each further jar slows Spark's start. */
 export const JARS =
   /^(spark-(network-common|common-utils)|netty|guava|tink|commons-crypto|protobuf|gson|jna|metrics-core|slf4j-api|log4j-(api|core|slf4j)|scala-library|commons-lang3|jackson-(core-2|databind|annot))/;
 
-interface Contender {
-  readonly name: string;
-  serve(directory: string): Child;
-  connect(port: number): Child;
-}
+const PEER = "bench/transport_peer.ts";
 
 type Settings = Record<string, string | number | boolean>;
 
-async function contenders(conf: Settings = {}, setups = SPARK_SETUPS): Promise<Contender[]> {
-  const sources = ["bench/SparkBench.java", "tests/interop/Peers.java"];
+/** Compiles Spark's side, and writes the files that the wanted rows read, each named by its size. */
+async function prepare(run: Run, table: Workload[]) {
+  const sizes = table.filter(([work]) => run.wants(work))
+    .flatMap(([, command]) => /^(?:download|upload \/.*) (\d+)$/.exec(command)?.[1] ?? []);
+  for (const size of new Set(sizes)) await writeFile(`${run.directory}/${size}`, +size);
+  const sources = ["bench/SparkBench.java", "bench/Loops.java", "tests/interop/Peers.java"];
   const classPath = await compile(SPARK_4, sources, { jars: JARS });
-  const java = (flags: string[], ...args: string[]) =>
-    new Child("java", [
-      ...JVM_FLAGS,
-      ...flags,
-      ...asProperties(conf),
-      "-cp",
-      classPath,
-      "SparkBench",
-      ...args,
-    ]);
-  const { "spark.authenticate.secret": secret = "", ...shown } = conf;
-  const deno = (...args: string[]) =>
-    new Child(Deno.execPath(), args, { env: { _SPARK_AUTH_SECRET: `${secret}` } });
-  return [
-    {
-      name: "Flintwire",
-      serve: (directory) => deno(...CLI, "serve", "--files", directory, ...asArguments(shown)),
-      connect: (port) =>
-        deno("run", "-A", pathOf("bench/client.ts"), `${port}`, JSON.stringify(shown)),
-    },
-    ...setups.map(({ name, mode, flags }): Contender => ({
-      name,
-      serve: (directory) => java(flags, mode, "serve", directory),
-      connect: (port) => java(flags, mode, "client", `${port}`),
-    })),
+
+  return function contenders(setups = SPARK_SETUPS, conf: Settings = {}): Contender[] {
+    const spark = [...JVM_FLAGS, ...asProperties(conf), "-cp", classPath, "SparkBench"];
+    const { "spark.authenticate.secret": secret = "", ...shown } = conf;
+    const ours = (...args: string[]) =>
+      new Child(Deno.execPath(), args, { env: { _SPARK_AUTH_SECRET: `${secret}` } });
+    return [
+      {
+        name: "Flintwire",
+        serve: () => ours(...CLI, "serve", "--files", run.directory, ...asArguments(shown)),
+        connect: (port) =>
+          ours("run", "-A", pathOf(PEER), `127.0.0.1:${port}`, JSON.stringify(shown)),
+      },
+      ...setups.map(({ name, mode, flags }): Contender => ({
+        name,
+        serve: () => new Child("java", [...flags, ...spark, mode, "serve", run.directory]),
+        connect: (port) => new Child("java", [...flags, ...spark, mode, "client", port]),
+      })),
+    ];
+  };
+}
+
+export async function benchTransport(run: Run): Promise<void> {
+  const uploads: Workload[] = [
+    ["13,001 B upload", "upload - 13001", "B/s"],
+    ["30 MB upload", "upload - 30000000", "B/s"],
+    ["256 MiB upload from a file", `upload ${run.directory} ${BIG}`, "B/s"],
   ];
+  const contenders = await prepare(run, [...USUAL, ...UNTUNED, ...uploads]);
+  {
+    await using running = await startAll(contenders());
+    await compare(run, running.clients, USUAL);
+    comparePeaks(run, "Server's peak memory", running, hasFullHeap);
+    comparePeaks(run, "Server's peak memory, Spark's heap cut", running);
+    await compare(run, running.clients, UNTUNED);
+    comparePeaks(run, "Server's peak memory after all these", running);
+  }
+  await contest(run, contenders(TWO_SETUPS, { "spark.rpc.io.serverThreads": 2 }), [
+    ["64 B echo, 1,000 connections, 2 threads", "echo 64 1 1000", "/s"],
+  ]);
+  const [ours, ...theirs] = contenders(TWO_SETUPS);
+  await contest(run, [{ ...ours, serve: () => deno(PEER) }, ...theirs], uploads);
+  await compareStarts(run, contenders());
 }
 
-async function startAll(all: Contender[], directory: string, running: AsyncDisposableStack) {
-  const block = crypto.getRandomValues(new Uint8Array(65536));
-  await Deno.writeFile(`${directory}/big`, ReadableStream.from(Array(4096).fill(block)));
-  const servers = all.map(({ serve }) => running.use(serve(directory)));
-  const ports = await Promise.all(servers.map((server) => server.port()));
-  return { servers, clients: all.map(({ connect }, i) => running.use(connect(ports[i]))) };
-}
-
-/** Our figure comes first, and the best of the rest stands for Spark. */
-export function rowOf(
-  all: Pick<Contender, "name">[],
-  row: Pick<Row, "work" | "format">,
-  [ours, ...rest]: number[],
-  pick = Math.max,
-): Row {
-  const theirs = pick(...rest);
-  return { ...row, ours, theirs, best: all[1 + rest.indexOf(theirs)].name };
-}
-
-export async function benchSecurity(directory: string): Promise<void> {
-  const modes = {
+export async function benchSecurity(run: Run): Promise<void> {
+  const modes = Object.entries({
     "SASL": SASL,
     "AES-CTR": CTR,
     "AES-GCM": GCM,
     "TLS": { ...TLS, "spark.ssl.rpc.openSslEnabled": true },
-  };
-  const workloads = [
-    WORKLOADS[0],
-    { work: "handshakes", command: "connect", format: perSecond },
-    WORKLOADS[3],
-  ];
-  const rows: Row[] = [];
-  for (const [mode, conf] of Object.entries(modes)) {
-    const all = await contenders(conf, [SPARK_SETUPS[0], SPARK_SETUPS[3]]);
-    await using running = new AsyncDisposableStack();
-    const { clients } = await startAll(all, directory, running);
-    for (const { command, work, format } of workloads) {
-      const measured = await rates(clients, command, { warmUpMs: 3000, roundMs: 500 });
-      rows.push(rowOf(all, { work: `${mode}, ${work}`, format }, measured));
-    }
-  }
-  printTable(`Spark ${SPARK_4}`, rows);
+  });
+  const tableOf = (mode: string) =>
+    [USUAL[0], ["handshakes", "connect", "/s"] as const, USUAL[3]]
+      .map(([work, ...rest]): Workload => [`${mode}, ${work}`, ...rest]);
+  const contenders = await prepare(run, modes.flatMap(([mode]) => tableOf(mode)));
+  for (const [mode, conf] of modes) await contest(run, contenders(TWO_SETUPS, conf), tableOf(mode));
 }
 
-export async function benchTransport(directory: string): Promise<void> {
-  const all = await contenders();
-  const rows: Row[] = [];
-  const addRow = (row: Pick<Row, "work" | "format">, figures: number[], pick?: typeof Math.max) =>
-    rows.push(rowOf(all, row, figures, pick));
-
-  await using running = new AsyncDisposableStack();
-  const { servers, clients } = await startAll(all, directory, running);
-  for (const { command, ...row } of WORKLOADS) addRow(row, await rates(clients, command));
-  const peaks = servers.map((server) => server.peakMemoryBytes());
-  addRow({ work: "Server's peak memory", format: megabytes }, peaks.slice(0, 3), Math.min);
-  addRow({ work: "The same, with Spark's heap cut", format: megabytes }, peaks, Math.min);
-
-  const starts = await alternate(all, async ({ serve }) => {
-    const start = performance.now();
-    await using server = serve(directory);
-    await server.port();
-    return performance.now() - start;
-  });
-  addRow({ work: "Time until it listens", format: milliseconds }, starts, Math.min);
-  printTable(`Spark ${SPARK_4}`, rows);
+/** The same client and server, with either bridge between them. */
+export async function benchGateway(run: Run): Promise<void> {
+  await writeFile(`${run.directory}/${BIG}`, BIG);
+  await using server = cli("serve", "--files", run.directory);
+  const [to, node] = [await portOf(server), await nodeProgram()];
+  const connect = (port: string) => deno(PEER, `ws://127.0.0.1:${port}`);
+  const bridges = [
+    { name: "Flintwire", serve: () => cli("gateway", "--to", `127.0.0.1:${to}`), connect },
+    { name: "ws", serve: () => node("bridge.mjs", to), connect },
+  ];
+  await contest(run, bridges, [USUAL[0], USUAL[2], UNTUNED[2], USUAL[3], UNTUNED.at(-1)!]);
 }

@@ -1,12 +1,20 @@
-import { compile, JVM_FLAGS, SPARK_4 } from "../tests/interop/spark.ts";
-import { startCluster } from "../tests/interop/cluster.ts";
 import { installPackages } from "../tests/edge/npm.ts";
-import { check, Child, CLI, pathOf } from "../tests/process.ts";
-import { alternate, rates } from "./measure.ts";
-import { gigabytesPerSecond, milliseconds, perSecond, printTable, type Row } from "./report.ts";
+import { Child, pathOf } from "../tests/process.ts";
+import { deno, rates, rowOf, type Run, startAll, type Workload } from "./measure.ts";
 
-// Shorter than the other suites' times, since no JVM has to warm up.
-const TIMES = { warmUpMs: 2000, roundMs: 700 };
+/** "call SHAPE SIZE IN_FLIGHT CONNECTIONS". */
+export const TYPED: Workload[] = [
+  ["64 in flight", "call item 7 64 1", "/s"],
+  ["1 in flight", "call item 7 1 1", "/s"],
+  ["stream of small items", "items", "/s"],
+  ["stream of 1 MiB arrays", "blocks", "B/s"],
+  ["string of 70,001 ASCII characters", "call ascii 70001 4 1", "/s"],
+  ["string of 700,001 mixed characters", "call unicode 700001 4 1", "/s"],
+  ["object 60 deep", "call tree 60 16 1", "/s"],
+  ["array of 3,000 records", "call records 3000 2 1", "/s"],
+  ["array of 30,000 records", "call records 30000 2 1", "/s"],
+];
+const CROWD: Workload = ["1,000 connections", "call item 7 1 1000", "/s"];
 
 const CONTENDERS = [
   { name: "Flintwire, TCP", program: "flintwire.ts", carrier: "tcp" },
@@ -14,83 +22,37 @@ const CONTENDERS = [
   { name: "Cap'n Web, TCP", program: "capnweb.mjs", carrier: "tcp" },
   { name: "Cap'n Web, ws", program: "capnweb.mjs", carrier: "ws" },
   { name: "grpc-js", program: "grpc.mjs", carrier: "tcp" },
-] as const;
-
-const WORKLOADS = [
-  { work: "64 in flight", command: "call 64", format: perSecond },
-  { work: "1 in flight", command: "call 1", format: perSecond },
-  { work: "stream of small items", command: "items", format: perSecond },
-  { work: "stream of 1 MiB arrays", command: "blocks", format: gigabytesPerSecond },
 ];
 
-export async function benchTyped(): Promise<void> {
-  const env = { NODE_PATH: await installPackages("bench/typed/package.json", "bench-typed") };
-  const deno = ["run", "-A", "--config", pathOf("bench/deno.json")];
-  await using running = new AsyncDisposableStack();
-  const start = (program: string, ...args: string[]) => {
-    const words = [pathOf(`bench/typed/${program}`), ...args];
-    return running.use(
-      program.endsWith(".ts")
-        ? new Child(Deno.execPath(), [...deno, ...words])
-        : new Child("node", words, { env }),
-    );
-  };
-  const clients: Child[] = [];
-  for (const { program, carrier } of CONTENDERS) {
-    clients.push(start(program, carrier, `${await start(program, carrier).port()}`));
-  }
+/** Which of the contenders a row compares, ours first. */
+const CARRIERS = { TCP: [0, 2, 3, 4], WebSocket: [1, 3] };
 
-  const [overTcp, overWebSocket]: Row[][] = [[], []];
-  for (const { work, command, format } of WORKLOADS) {
-    const measured = await rates(clients, command, TIMES);
-    const results = CONTENDERS.map((contender, i) => ({ ...contender, rate: measured[i] }));
-    console.log(`${work}: ${results.map((one) => `${one.name} ${format(one.rate)}`).join("; ")}`);
+export const installPeers = (): Promise<string> =>
+  installPackages("bench/typed/package.json", "bench-typed");
 
-    const [tcp, ws, ...peers] = results;
-    const row = (over: string, ours: number, rivals: typeof peers): Row => {
-      const [best] = rivals.toSorted((a, b) => b.rate - a.rate);
-      return { work: `${over}, ${work}`, ours, theirs: best.rate, best: best.name, format };
-    };
-    overTcp.push(row("TCP", tcp.rate, peers));
-    overWebSocket.push(row("WebSocket", ws.rate, peers.filter(({ carrier }) => carrier === "ws")));
-  }
-  console.log();
-  printTable("Best peer", [...overTcp, ...overWebSocket]);
+/** Gives what starts a program of typed/ on Node. */
+export async function nodeProgram(): Promise<(program: string, ...args: string[]) => Child> {
+  const env = { NODE_PATH: await installPeers() };
+  return (program, ...args) =>
+    new Child("node", [pathOf(`bench/typed/${program}`), ...args], { env });
 }
 
-/** A whole process that checks a Master's endpoint and exits: ours, and one with Spark's RpcEnv. */
-export async function benchProbe(): Promise<void> {
-  const classPath = await compile(SPARK_4, [
-    "tests/interop/EndpointPeer.java",
-    "tests/interop/Peers.java",
-  ]);
-  await using cluster = await startCluster(SPARK_4, { hasWorker: false });
-  const port = `${cluster.masterPort}`;
-  const quickStart = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
-  const probes = [
-    () => check(Deno.execPath(), [...CLI, "probe", `127.0.0.1:${port}`, "Master"]),
-    () =>
-      check("java", [
-        ...JVM_FLAGS,
-        ...quickStart,
-        "-cp",
-        classPath,
-        "EndpointPeer",
-        "probe",
-        port,
-        "Master",
-      ]),
-  ];
-  const [ours, theirs] = await alternate(probes, async (probe) => {
-    const start = performance.now();
-    await probe();
-    return performance.now() - start;
-  });
-  printTable(`Spark ${SPARK_4}`, [{
-    work: "Probe a Master",
-    ours,
-    theirs,
-    best: "C1 only",
-    format: milliseconds,
-  }]);
+export async function benchTyped(run: Run): Promise<void> {
+  const node = await nodeProgram();
+  const start = (program: string, ...args: string[]) =>
+    program.endsWith(".ts") ? deno(`bench/typed/${program}`, ...args) : node(program, ...args);
+  await using running = await startAll(CONTENDERS.map(({ name, program, carrier }) => ({
+    name,
+    serve: () => start(program, carrier),
+    connect: (port) => start(program, carrier, port),
+  })));
+  for (const [work, command, unit] of [...TYPED, CROWD]) {
+    const wanted = Object.entries(CARRIERS).filter(([over]) => run.wants(`${over}, ${work}`));
+    const needed = [...new Set(wanted.flatMap(([, places]) => places))];
+    const figures = await rates(needed.map((i) => running.clients[i]), command);
+    for (const [over, places] of wanted) {
+      const compared = places.map((i) => figures[needed.indexOf(i)]);
+      run.add(`${over}, ${work}`, rowOf(places.map((i) => CONTENDERS[i]), unit, compared));
+    }
+  }
 }

@@ -4,7 +4,8 @@ import { once } from "node:events";
 import { createRequire } from "node:module";
 import { connect, createServer } from "node:net";
 import process from "node:process";
-import { BLOCK, item, serveWorkloads } from "./workloads.mjs";
+import { serveWorkloads } from "../lines.mjs";
+import { BLOCK, callsOf, item, workloadsOf } from "./workloads.mjs";
 
 const require = createRequire(import.meta.url); // Unlike `import`, it looks in NODE_PATH.
 const { WebSocket, WebSocketServer } = require("ws");
@@ -100,13 +101,5 @@ if (port === undefined) {
   await once(server, "listening");
   console.log(String(server.address().port));
 } else {
-  const remote = await dial();
-  const read = (name) => async (count, take) => {
-    for await (const element of await remote[name](count)) take(element);
-  };
-  await serveWorkloads({
-    echo: (value) => remote.echo(value),
-    items: read("items"),
-    blocks: read("blocks"),
-  });
+  await serveWorkloads(workloadsOf(async () => callsOf(await dial())));
 }

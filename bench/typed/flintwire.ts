@@ -1,7 +1,8 @@
 // Flintwire in the typed benchmark: "tcp" or "ws" serves, and with a port it is the client.
 
 import { RpcEnv } from "../../mod.ts";
-import { BLOCK, item, serveWorkloads } from "./workloads.mjs";
+import { serveWorkloads } from "../lines.mjs";
+import { BLOCK, callsOf, item, workloadsOf } from "./workloads.mjs";
 
 const [carrier, port] = Deno.args;
 const service = {
@@ -18,17 +19,10 @@ if (port === undefined) {
   const env = await RpcEnv.create(carrier === "tcp" ? { port: 0 } : {});
   env.setupEndpoint("bench", service);
   const where = { hostname: "127.0.0.1", port: 0, onListen() {} };
-  console.log(String(env.port || Deno.serve(where, env.webSocketHandler()).addr.port));
+  const origins = Deno.env.get("PAGE_ORIGIN")?.split(" ");
+  console.log(String(env.port || Deno.serve(where, env.webSocketHandler({ origins })).addr.port));
 } else {
-  await using env = await RpcEnv.create();
   const url = `${carrier === "tcp" ? "spark" : "ws"}://bench@127.0.0.1:${port}`;
-  const remote = await env.setupEndpointRef<typeof service>(url);
-  const read = (name: "items" | "blocks") => async (count: number, take: (_: unknown) => void) => {
-    for await (const element of remote[name](count)) take(element);
-  };
-  await serveWorkloads({
-    echo: (value: unknown) => remote.echo(value),
-    items: read("items"),
-    blocks: read("blocks"),
-  });
+  const connect = async () => callsOf(await (await RpcEnv.create()).setupEndpointRef(url));
+  await serveWorkloads(workloadsOf(connect));
 }

@@ -3,7 +3,8 @@
 import { once } from "node:events";
 import { createRequire } from "node:module";
 import process from "node:process";
-import { BLOCK, item, serveWorkloads } from "./workloads.mjs";
+import { serveWorkloads } from "../lines.mjs";
+import { BLOCK, item, workloadsOf } from "./workloads.mjs";
 
 const require = createRequire(import.meta.url); // Unlike `import`, it looks in NODE_PATH.
 const grpc = require("@grpc/grpc-js");
@@ -18,6 +19,8 @@ const OPTIONS = {
   "grpc.enable_channelz": 0,
   "grpc.enable_retries": 0,
   "grpc.enable_http_proxy": 0,
+  "grpc.max_receive_message_length": -1,
+  "grpc.use_local_subchannel_pool": 1, // Or else all clients would share one connection.
   "grpc-node.flow_control_window": 4 * 1024 * 1024,
 };
 
@@ -26,10 +29,25 @@ const produce = (make) => async (call) => {
   call.end();
 };
 
+const echo = ({ request }, reply) => reply(null, request);
+
+function connect() {
+  const client = new Bench(`127.0.0.1:${port}`, grpc.credentials.createInsecure(), OPTIONS);
+  return {
+    echo: (value, type) =>
+      new Promise((resolve, reject) =>
+        client[type](value, (error, result) => error ? reject(error) : resolve(result))
+      ),
+    items: (count, take) => once(client.items({ count }).on("data", take), "end"),
+    blocks: (count, take) =>
+      once(client.blocks({ count }).on("data", ({ data }) => take(data)), "end"),
+  };
+}
+
 if (port === undefined) {
   const server = new grpc.Server(OPTIONS);
   server.addService(Bench.service, {
-    echo: ({ request }, reply) => reply(null, request),
+    ...Object.fromEntries(["item", "text", "tree", "records"].map((type) => [type, echo])),
     items: produce(item),
     blocks: produce(() => ({ data: BLOCK })),
   });
@@ -38,14 +56,5 @@ if (port === undefined) {
     console.log(String(bound));
   });
 } else {
-  const client = new Bench(`127.0.0.1:${port}`, grpc.credentials.createInsecure(), OPTIONS);
-  await serveWorkloads({
-    echo: (value) =>
-      new Promise((resolve, reject) =>
-        client.echo(value, (error, result) => error ? reject(error) : resolve(result))
-      ),
-    items: (count, take) => once(client.items({ count }).on("data", take), "end"),
-    blocks: (count, take) =>
-      once(client.blocks({ count }).on("data", ({ data }) => take(data)), "end"),
-  });
+  await serveWorkloads(workloadsOf(connect));
 }
