@@ -3,10 +3,12 @@ import { SecurityConf } from "../conf/security_conf.ts";
 import { int } from "../conf/setting.ts";
 import { TransportConf } from "../conf/transport_conf.ts";
 import { formatHostPort, isLoopback, LOOPBACK } from "../transport/carriers/address.ts";
+import { ACCEPT_RETRY_MS } from "../transport/carriers/listener.ts";
 import type { WebSocketHandler, WebSocketOptions } from "../transport/carriers/upgrade.ts";
+import { makeRoomAfter } from "../transport/descriptors.ts";
 import { messageOf } from "../transport/errors.ts";
 import type { Metric } from "../transport/threads/thread.ts";
-import type { Awaitable } from "../transport/waiting.ts";
+import { type Awaitable, delay } from "../transport/waiting.ts";
 import { type Arguments, asUsage, type Option } from "./command.ts";
 import { metricsPage } from "./metrics.ts";
 import { warn } from "./terminal.ts";
@@ -52,9 +54,25 @@ export function serveHttp(
       : handler(request, info);
   };
   try {
-    return { url: `${tls ? "wss" : "ws"}://${formatHostPort(Deno.serve(options, respond).addr)}` };
+    const server = Deno.serve(options, respond);
+    revive(server, () => Deno.serve({ ...options, port: server.addr.port }, respond));
+    return { url: `${tls ? "wss" : "ws"}://${formatHostPort(server.addr)}` };
   } catch (cause) {
     throw new Error(`Cannot listen on ${formatHostPort(options)}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/**
+ * `Deno.serve` ends when it finds no descriptor for a client. That closes every socket that has not
+ * been upgraded, which is also the only way to be rid of those that never send a request.
+ */
+async function revive(server: Deno.HttpServer, serve: () => Deno.HttpServer): Promise<never> {
+  for (let finished = server.finished;; finished = Promise.try(() => serve().finished)) {
+    await finished.catch((cause) => {
+      makeRoomAfter(cause);
+      warn(`Restarting the HTTP port: ${messageOf(cause)}`);
+    });
+    await delay(ACCEPT_RETRY_MS);
   }
 }
 

@@ -19,7 +19,7 @@ export function warn(error: unknown, context?: ErrorContext): void {
     return console.error("%s", `flintwire: ${harmless(error.message)}`);
   }
   const id = context?.id ? `internal error ${context.id}: ` : "";
-  const [line] = messageOf(error).split(/\r?\n\s+at /);
+  const [line] = messageOf(error).split(/\r?\n[ \t]+at /);
   console.error("%s", `flintwire: ${id}${printable(line)}`);
 }
 

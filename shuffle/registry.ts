@@ -188,7 +188,9 @@ function load(path: string, onError: (error: unknown) => void): Registration | u
     const stored = JSON.parse(text);
     format = stored.format;
     const texts = [stored.appId, stored.execId, ...stored.localDirs, ...stored.givenDirs];
-    const isWhole = texts.every((it) => typeof it === "string") && stored.subDirsPerLocalDir >= 1;
+    const isWhole = [stored.localDirs, stored.givenDirs].every(Array.isArray) &&
+      texts.every((it) => typeof it === "string") &&
+      Number.isInteger(stored.subDirsPerLocalDir) && stored.subDirsPerLocalDir >= 1;
     if (format === FORMAT && isWhole) return stored;
     throw new Error("a field is missing");
   } catch (cause) {

@@ -1,3 +1,4 @@
+import { makeRoomAfter } from "../descriptors.ts";
 import { ConnectionError, messageOf } from "../errors.ts";
 import { delay } from "../waiting.ts";
 import { formatHostPort, LOOPBACK } from "./address.ts";
@@ -26,7 +27,7 @@ export interface ListenerSettings extends ListenOptions {
 }
 
 /** Out of descriptors, `accept` fails at once, and would spin. */
-const ACCEPT_RETRY_MS = 100;
+export const ACCEPT_RETRY_MS = 100;
 
 /** Accepts TCP connections until it is closed. No failed one stops it. */
 export class TcpListener {
@@ -73,8 +74,9 @@ export class TcpListener {
       } catch (error) {
         if (this.#isClosed) return;
         if (isPeerGone(error)) continue;
-        onError(error);
-        await delay(ACCEPT_RETRY_MS);
+        const hasRoom = makeRoomAfter(error);
+        if (!hasRoom) onError(error);
+        await delay(hasRoom ? 0 : ACCEPT_RETRY_MS);
       }
     }
   }
