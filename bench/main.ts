@@ -22,7 +22,7 @@ const SECTIONS: Record<string, [bench: (run: Run) => Promise<void>, ...sides: st
   security: [benchSecurity, US, SPARK],
   typed: [benchTyped, US, "Best peer"],
   browser: [benchBrowser, US, "Cap'n Web"],
-  gateway: [benchGateway, US, "A bridge on Node"],
+  gateway: [benchGateway, "Through the gateway", "Direct"],
   probe: [benchProbe, US, SPARK],
   cli: [benchCli, US],
   jobs: [benchJobs, US, `Hive ${HIVE.hive3}`],

@@ -4,7 +4,6 @@ import { asArguments, CTR, GCM, SASL, TLS } from "../tests/security/helpers.ts";
 import { cli, compare, comparePeaks, compareStarts, contest, deno } from "./measure.ts";
 import { portOf, startAll, writeFile } from "./measure.ts";
 import type { Contender, Named, Run, Workload } from "./measure.ts";
-import { nodeProgram } from "./typed.ts";
 
 const BIG = 2 ** 28;
 
@@ -114,15 +113,14 @@ export async function benchSecurity(run: Run): Promise<void> {
   for (const [mode, conf] of modes) await contest(run, contenders(TWO_SETUPS, conf), tableOf(mode));
 }
 
-/** The same client and server, with either bridge between them. */
+/** One server, reached through the gateway and by its own WebSocket port. */
 export async function benchGateway(run: Run): Promise<void> {
   await writeFile(`${run.directory}/${BIG}`, BIG);
-  await using server = cli("serve", "--files", run.directory);
-  const [to, node] = [await portOf(server), await nodeProgram()];
-  const connect = (port: string) => deno(PEER, `ws://127.0.0.1:${port}`);
-  const bridges = [
-    { name: "Flintwire", serve: () => cli("gateway", "--to", `127.0.0.1:${to}`), connect },
-    { name: "ws", serve: () => node("bridge.mjs", to), connect },
-  ];
-  await contest(run, bridges, [USUAL[0], USUAL[2], UNTUNED[2], USUAL[3], UNTUNED.at(-1)!]);
+  await using server = cli("serve", "--files", run.directory, "--http-port", "0");
+  const [tcp, direct] = [await portOf(server), await portOf(server)];
+  await using gateway = cli("gateway", "--to", `127.0.0.1:${tcp}`);
+  await using bridged = deno(PEER, `ws://127.0.0.1:${await portOf(gateway)}`);
+  await using unbridged = deno(PEER, `ws://127.0.0.1:${direct}`);
+  const clients = [bridged, unbridged].map((client) => Object.assign(client, { name: "" }));
+  await compare(run, clients, [USUAL[0], USUAL[2], UNTUNED[2], USUAL[3], UNTUNED.at(-1)!]);
 }
