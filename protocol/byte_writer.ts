@@ -30,8 +30,9 @@ export class ByteWriter {
   }
 
   u8(value: number): void {
-    const at = this.#claim(1);
-    this.#buffer[at] = value;
+    // Not by `#claim`, so that it is small enough to be inlined everywhere.
+    if (this.#end === this.#buffer.length) this.#grow(1);
+    this.#buffer[this.#end++] = value;
   }
 
   i16(value: number): void {
@@ -61,8 +62,10 @@ export class ByteWriter {
 
   /** An unsigned 32-bit integer, seven bits to a byte and low bits first. */
   varint(value: number): void {
-    for (value >>>= 0; value >= 0x80; value >>>= 7) this.u8(value | 0x80);
-    this.u8(value);
+    let at = this.#claim((38 - Math.clz32(value | 1)) / 7 | 0);
+    const buffer = this.#buffer;
+    for (; value >>> 7; value >>>= 7) buffer[at++] = value | 0x80;
+    buffer[at] = value;
   }
 
   /** Writes `text` a byte to a character if it is all ASCII, and otherwise nothing. */
@@ -73,6 +76,31 @@ export class ByteWriter {
     for (let i = 0; i < text.length; i++) seen |= buffer[at + i] = text.charCodeAt(i);
     if (seen >= 0x80) this.#end = at;
     return seen < 0x80;
+  }
+
+  /** A varint of its size, then well-formed `text` as UTF-8, with no array in between. */
+  sizedUtf8(text: string): void {
+    const head = this.length;
+    this.varint(text.length);
+    const body = this.length;
+    // Long text is first taken for ASCII, so as not to allocate three times its size for nothing.
+    let room = text.length + Math.min(2 * text.length, 4096);
+    for (let rest = text; rest; room = 3 * rest.length) {
+      const at = this.#claim(room);
+      const { read, written } = UTF8.encodeInto(rest, new Uint8Array(this.#view.buffer, at, room));
+      this.#end = at + written;
+      rest = rest.slice(read);
+    }
+    const size = this.length - body;
+    if (size === text.length) return;
+    if (size >> 7 * (body - head - 1) >= 0x80) {
+      const end = this.#claim(1);
+      this.#buffer.copyWithin(end - size + 1, end - size, end);
+    }
+    const { length } = this;
+    this.truncate(head);
+    this.varint(size);
+    this.truncate(length);
   }
 
   /** Takes back what was written of this chunk past `length`. */

@@ -61,13 +61,14 @@ function readContainer(reader: ByteReader, tag: number, depth: number): unknown 
   if (depth > Tag.MAX_DEPTH) throw new ProtocolError("Cannot read a value: it is nested too deep");
   let count = readCount(reader);
   if (tag === Tag.OBJECT) return readObject(reader, count, depth);
-  const items: unknown[] = [];
-  while (count-- > 0) {
-    const item = readValue(reader, depth);
-    items.push(tag === Tag.MAP ? [item, readValue(reader, depth)] : item);
+  if (tag === Tag.MAP) {
+    const map = new Map();
+    while (count-- > 0) map.set(readValue(reader, depth), readValue(reader, depth));
+    return map;
   }
-  if (tag === Tag.ARRAY) return items;
-  return tag === Tag.SET ? new Set(items) : new Map(items as [unknown, unknown][]);
+  const items: unknown[] = [];
+  while (count-- > 0) items.push(readValue(reader, depth));
+  return tag === Tag.SET ? new Set(items) : items;
 }
 
 function readObject(reader: ByteReader, count: number, depth: number): object {
@@ -99,11 +100,18 @@ function readCount(reader: ByteReader): number {
 
 function readBigInt(reader: ByteReader): bigint {
   const isNegative = reader.u8(FIELD) === 1;
-  const bytes = reader.bytes(reader.varint(FIELD), FIELD);
-  if (bytes.length > Tag.MAX_BIGINT_BYTES) {
-    throw new ProtocolError("Cannot read a bigint over 128 KiB");
+  let length = reader.varint(FIELD);
+  if (length > Tag.MAX_BIGINT_BYTES) throw new ProtocolError("Cannot read a bigint over 128 KiB");
+  let magnitude: bigint;
+  if (length > 8) magnitude = BigInt(`0x${reader.bytes(length, FIELD).toHex()}`);
+  else {
+    let [high, low] = [0, 0];
+    while (length-- > 0) {
+      high = high << 8 | low >>> 24;
+      low = low << 8 | reader.u8(FIELD);
+    }
+    magnitude = BigInt.asUintN(64, BigInt(high) << 32n | BigInt(low >>> 0));
   }
-  const magnitude = BigInt(`0x0${bytes.toHex()}`);
   return isNegative ? -magnitude : magnitude;
 }
 

@@ -1,5 +1,5 @@
 import type { Bytes } from "../byte_reader.ts";
-import { ByteWriter, encodeUtf8 } from "../byte_writer.ts";
+import { ByteWriter } from "../byte_writer.ts";
 import { writeJavaChars } from "../java_chars.ts";
 import * as Tag from "./tags.ts";
 
@@ -88,7 +88,10 @@ export function writeText(writer: ByteWriter, text: string): void {
     if (writer.tryAscii(text)) return;
     writer.truncate(writer.length - 1);
   }
-  if (text.isWellFormed()) return writeBytes(writer, Tag.UTF8, encodeUtf8(text));
+  if (text.isWellFormed()) {
+    writer.u8(Tag.UTF8);
+    return writer.sizedUtf8(text);
+  }
   writeHead(writer, Tag.UNITS, text.length);
   writeJavaChars(writer, text);
 }
@@ -105,7 +108,13 @@ function writeBigInt(writer: ByteWriter, value: bigint): void {
   const hex = (value < 0n ? -value : value).toString(16);
   if (hex.length > 2 * Tag.MAX_BIGINT_BYTES) throw new Refusal("it is a bigint of over 128 KiB");
   writer.u8(Tag.BIGINT);
-  writeBytes(writer, value < 0n ? 1 : 0, Uint8Array.fromHex(hex.length % 2 ? `0${hex}` : hex));
+  writeHead(writer, value < 0n ? 1 : 0, hex.length + 1 >> 1);
+  // `Uint8Array.fromHex` takes longer to allocate its result than this takes for 64 bytes.
+  for (let i = 0, byte = 0; i < hex.length; i++) {
+    const digit = hex.charCodeAt(i);
+    byte = byte << 4 | (digit & 0xf) + 9 * (digit >> 6);
+    if ((hex.length - i) % 2) writer.u8(byte);
+  }
 }
 
 function writeObject(writer: ByteWriter, value: object, depth: number): void {
@@ -126,14 +135,24 @@ function writeObject(writer: ByteWriter, value: object, depth: number): void {
       const { length } = value;
       writeHead(writer, Tag.ARRAY, length);
       for (; index < length; index++) write(writer, value[index], depth);
-    } else if (value instanceof Uint8Array) writeBytes(writer, Tag.BYTES, value);
-    else if (prototype === Date.prototype) {
+    } else if (value instanceof Uint8Array) {
+      writeHead(writer, Tag.BYTES, value.length);
+      writer.bytes(value);
+    } else if (prototype === Date.prototype) {
       writer.u8(Tag.DATE);
       writer.f64(+value);
     } else if (prototype === Map.prototype || prototype === Set.prototype) {
-      const items = value instanceof Map ? [...value].flat() : [...value as Set<unknown>];
-      writeHead(writer, value instanceof Map ? Tag.MAP : Tag.SET, (value as Set<unknown>).size);
-      for (; index < items.length; index++) write(writer, items[index], depth);
+      // Copies, since a getter further down could change the collection after its size is written.
+      const keys = [...(value as Set<unknown>).keys()];
+      const values = value instanceof Map && [...value.values()];
+      writeHead(writer, values ? Tag.MAP : Tag.SET, keys.length);
+      for (let i = 0; i < keys.length; i++, index++) {
+        write(writer, keys[i], depth);
+        if (values) {
+          index++;
+          write(writer, values[i], depth);
+        }
+      }
     } else {
       index = -1;
       throw new Refusal(`it is an instance of ${prototype.constructor?.name || "a class"}`);
@@ -153,11 +172,6 @@ function stepTo(parent: object, key: string | undefined, index: number): string 
   }
   if (parent instanceof Map) return `.${index % 2 ? "values" : "keys"}()[${index >> 1}]`;
   return parent instanceof Set ? `.values()[${index}]` : `[${index}]`;
-}
-
-function writeBytes(writer: ByteWriter, tag: number, bytes: Uint8Array): void {
-  writeHead(writer, tag, bytes.length);
-  writer.bytes(bytes);
 }
 
 function writeHead(writer: ByteWriter, tag: number, count: number): void {

@@ -1,7 +1,8 @@
 import { assert, assertEquals, assertLess, assertThrows } from "@std/assert";
 import { decodeHex, encodeHex } from "@std/encoding";
 import { decodeValue, encodeValue, ProtocolError } from "../../mod.ts";
-import { pattern, seeded, test } from "../helpers.ts";
+import { concat } from "../../protocol/byte_writer.ts";
+import { bytes, pattern, seeded, test } from "../helpers.ts";
 
 const SCALARS = [
   ...[undefined, null, true, false, 0, 127, 128, -1, 2 ** 31 - 1, -(2 ** 31), 2 ** 31, 0.1, NaN],
@@ -51,6 +52,7 @@ test("anything else is refused with its path", () => {
     [{ a: [1, () => 1] }, "value.a[1]: it is a function"],
     [{ "a b": Symbol() }, 'value["a b"]: it is a symbol'],
     [new Map([[1, new Float32Array(1)]]), "value.values()[0]: it is an instance of Float32Array"],
+    [new Map<unknown, number>([[1, 2], [Symbol(), 3]]), "value.keys()[1]: it is a symbol"],
     [new Set([new Error()]), "value.values()[0]: it is an instance of Error"],
     [Promise.resolve(), "value: it is an instance of Promise"],
     [[1n << 1_100_000n], "value[0]: it is a bigint of over"],
@@ -79,4 +81,32 @@ test("sparse integer keys arrive, without a slot for each lower index", () => {
   const before = Deno.memoryUsage().heapUsed;
   const decoded = decodeValue(bytes) as unknown[];
   assertLess(Deno.memoryUsage().heapUsed - before, 3000 * decoded.length);
+});
+
+test("a string has the shortest head, on both sides of each size where that grows", () => {
+  for (const size of [66, 126, 127, 128, 129, 4096, 6200, 16_383, 16_384, 16_385, 50_000]) {
+    for (const unit of ["a", "é", "世", "😀"]) {
+      const width = bytes(unit).length;
+      const text = "a".repeat(size % width) + unit.repeat(size / width);
+      const head = size < 128
+        ? [size]
+        : size < 16_384
+        ? [size | 128, size >> 7]
+        : [size | 128, size >> 7 | 128, size >> 14];
+      const expected = concat([Uint8Array.of(0x0b, 2, 7, ...head), bytes(text), Uint8Array.of(1)]);
+      assertEquals(encodeValue([text, null]), expected, `${size} bytes of ${unit}`);
+    }
+  }
+});
+
+test("a bigint is its magnitude's bytes, at every width", () => {
+  for (let bits = 0n; bits < 80n; bits++) {
+    for (const value of [1n << bits, 1n - (2n << bits), 0x123456789abcdef01234n >> bits]) {
+      const digits = (value < 0n ? -value : value).toString(16);
+      const magnitude = decodeHex(digits.length % 2 ? `0${digits}` : digits);
+      const expected = Uint8Array.of(6, +(value < 0n), magnitude.length, ...magnitude);
+      assertEquals(encodeValue(value), expected);
+      assertEquals(decodeValue(expected), value);
+    }
+  }
 });
