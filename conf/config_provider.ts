@@ -11,6 +11,7 @@ export type ConfigSource =
 
 /** A setting that is malformed, or that cannot be honoured. */
 export class ConfigError extends Error {
+  /** The same in every copy of the library, unlike the class. */
   override readonly name = "ConfigError";
 
   /** `key` is the setting to fix. */

@@ -58,6 +58,7 @@ export class JobConf implements ConfigProvider {
 
   readonly #provider: ConfigProvider;
 
+  /** Reads Hive's keys, or Livy's. A bad value is a `ConfigError` here, not at its first use. */
   constructor(source: ConfigSource = {}, keys: JobKeys = "hive") {
     const provider = this.#provider = toProvider(source);
     const isHive = keys === "hive";

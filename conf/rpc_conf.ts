@@ -22,6 +22,7 @@ export class RpcConf {
   /** After this much silence a peer is pinged, and after as much again it is taken for dead. */
   readonly pingIntervalMs: number;
 
+  /** A bad value is a `ConfigError` here, not at its first use. */
   constructor(source: ConfigSource = {}) {
     const provider = toProvider(source);
     const time = (key: string) => readSetting(provider, `spark.${key}`, timeout);

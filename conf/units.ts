@@ -1,9 +1,17 @@
 // The grammars of Spark's JavaUtils.timeStringAs and JavaUtils.byteStringAs.
 
-const MS_PER = { us: 0.001, ms: 1, s: 1e3, m: 6e4, min: 6e4, h: 36e5, d: 864e5 } as const;
+const MS_PER: Readonly<Record<TimeUnit, number>> = {
+  us: 0.001,
+  ms: 1,
+  s: 1e3,
+  m: 6e4,
+  min: 6e4,
+  h: 36e5,
+  d: 864e5,
+};
 
 /** A suffix of a time string. */
-export type TimeUnit = keyof typeof MS_PER;
+export type TimeUnit = "us" | "ms" | "s" | "m" | "min" | "h" | "d";
 
 /** The largest Java `long`. */
 export const MAX_LONG = 0x7fff_ffff_ffff_ffffn;

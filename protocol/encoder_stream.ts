@@ -1,6 +1,10 @@
 import { ByteWriter } from "./byte_writer.ts";
 
-/** Turns each batch of items into as few chunks as it can: one, unless a body is large. */
+/**
+ * Turns each batch of items into as few chunks as it can: one, unless a body is large.
+ *
+ * @internal
+ */
 export class EncoderStream<Item> extends TransformStream<readonly Item[], Uint8Array> {
   readonly #state: { writer: ByteWriter; chunkCount: number };
 

@@ -7,7 +7,9 @@ import * as Java from "./stream_format.ts";
 
 /** An object from a JVM. What its class writes by hand, such as a collection's members, is left out. */
 export interface JavaObject {
+  /** Its class on the JVM, such as `java.io.IOException`. */
   readonly className: string;
+  /** Its serialized fields and those of its superclasses. They may refer back to it. */
   readonly fields: ReadonlyMap<string, unknown>;
 }
 

@@ -31,7 +31,9 @@ export type KryoValue = null | boolean | number | bigint | string | Uint8Array |
 
 /** An instance of a class in the table, with its fields by name. */
 export interface KryoObject {
+  /** The name of its class in the table. */
   readonly $: string;
+  /** A field, under Java's name for it. */
   readonly [field: string]: unknown;
 }
 
@@ -40,10 +42,13 @@ export interface KryoObject {
  * any other, or `StringMap` for a `Map<String, ?>` under Kryo 3, which does not tag its keys.
  */
 export interface KryoClass {
+  /** Its name on the JVM, such as `java.util.Map$Entry`. */
   readonly java: string;
   /** Set if the class is registered, and so travels without its name. */
   readonly id?: number;
+  /** Each field's declared type, by the field's name. Kryo writes them in the order of the names. */
   readonly fields?: Readonly<Record<string, string>>;
+  /** For an enum, its constants in the order of their ordinals. */
   readonly constants?: readonly string[];
 }
 
@@ -69,6 +74,7 @@ export class Kryo {
   readonly #byId = new Map<number, Type>();
   readonly #any: Serializer = this.#anySerializer(false);
 
+  /** The table must match the peer's classes, since no field name travels. */
   constructor(table: ClassTable) {
     for (const [name, { id, box, read, write }] of Object.entries(SCALARS)) {
       this.#add({
@@ -96,11 +102,21 @@ export class Kryo {
     for (const [name, spec] of classes) if (!spec.constants) this.#add(this.#class(name, spec));
   }
 
+  /**
+   * Reads one object graph. Bad bytes are a `ProtocolError`.
+   *
+   * @internal
+   */
   read(reader: ByteReader): KryoValue {
     const input = { reader, names: [], objects: [], types: [], depth: 0 };
     return this.#any.read(input, "a Kryo value") as KryoValue;
   }
 
+  /**
+   * Writes one object graph. A class outside the table is a `TypeError`.
+   *
+   * @internal
+   */
   write(writer: ByteWriter, value: KryoValue): void {
     this.#any.write({ writer, names: [] }, value);
   }

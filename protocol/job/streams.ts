@@ -16,8 +16,11 @@ const DEFAULT_MAX_BYTES = 50 * 1024 * 1024;
 
 /** A call, or the answer that repeats its id. */
 export interface JobMessage {
+  /** Chosen by the caller. Each direction counts its own. */
   readonly id: bigint;
+  /** A `REPLY` or an `ERROR` answers the `CALL` with the same id. */
   readonly type: "CALL" | "REPLY" | "ERROR";
+  /** The request or the result. That of an `ERROR` is its text. */
   readonly payload: KryoValue;
 }
 
@@ -67,6 +70,7 @@ export function checkJobMessageSize(size: number, maxBytes: number): void {
 
 /** Turns batches of job messages into bytes, each header directly followed by its payload. */
 export class JobEncoderStream extends EncoderStream<JobMessage> {
+  /** A payload of over `maxBytes`, by default 50 MiB, fails the stream with a `RangeError`. */
   constructor(kryo: Kryo, maxBytes: number = DEFAULT_MAX_BYTES) {
     super((writer, { id, type, payload }) => {
       writeJobFrame(writer, kryo, { $: "MessageHeader", id, type });
@@ -77,6 +81,7 @@ export class JobEncoderStream extends EncoderStream<JobMessage> {
 
 /** Turns batches of frames into batches of job messages, pairing each header with its payload. */
 export class JobDecoderStream extends TransformStream<readonly Frame[], DecodedJobMessage[]> {
+  /** A bad header fails the stream. A payload that `kryo` cannot read only sets `failure`. */
   constructor(kryo: Kryo) {
     const reader = new ByteReader();
     let header: JobMessage | undefined;

@@ -116,6 +116,7 @@ interface Scalars {
 
 type Value<Kind> = Kind extends `${infer Item}[]` ? readonly Value<Item>[]
   : Scalars[Kind & keyof Scalars];
+/** @internal */
 type Fields<Kinds> = { readonly [Name in keyof Kinds]: Value<Kinds[Name]> };
 
 /** The name of a block message. */

@@ -52,6 +52,7 @@ export interface FieldValues<B> {
 /** The name of a message. */
 export type MessageType = keyof typeof MESSAGES;
 
+/** @internal */
 type Fields<Kinds, B> = {
   readonly [Name in keyof Kinds]: FieldValues<B>[Kinds[Name] & keyof FieldValues<B>];
 };
@@ -63,14 +64,19 @@ export type Message<Type extends MessageType = MessageType, B = Bytes> = {
 
 /** A piece of the body that follows a `StreamResponse` or an `UploadStream`. */
 export interface RawBytes<B = Bytes> {
+  /** Tells it from a message. */
   readonly type: "RawBytes";
+  /** The next bytes of the body, cut at any point. */
   readonly bytes: B;
 }
 
 /** The start of a frame too large to hold: `byteCount` more bytes of its `body` follow. */
 export interface FrameStart {
+  /** Tells it from a whole message. */
   readonly type: "FrameStart";
+  /** The message, with only the first bytes of its `body`. */
   readonly message: Message<MessageType, Uint8Array>;
+  /** How many bytes the `RawBytes` items after it must add up to. */
   readonly byteCount: number;
 }
 
