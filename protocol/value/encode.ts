@@ -142,17 +142,10 @@ function writeObject(writer: ByteWriter, value: object, depth: number): void {
       writer.u8(Tag.DATE);
       writer.f64(+value);
     } else if (prototype === Map.prototype || prototype === Set.prototype) {
-      // Copies, since a getter further down could change the collection after its size is written.
-      const keys = [...(value as Set<unknown>).keys()];
-      const values = value instanceof Map && [...value.values()];
-      writeHead(writer, values ? Tag.MAP : Tag.SET, keys.length);
-      for (let i = 0; i < keys.length; i++, index++) {
-        write(writer, keys[i], depth);
-        if (values) {
-          index++;
-          write(writer, values[i], depth);
-        }
-      }
+      const isMap = value instanceof Map;
+      const items = isMap ? flatten(value) : [...value as Set<unknown>];
+      writeHead(writer, isMap ? Tag.MAP : Tag.SET, (value as Set<unknown>).size);
+      for (; index < items.length; index++) write(writer, items[index], depth);
     } else {
       index = -1;
       throw new Refusal(`it is an instance of ${prototype.constructor?.name || "a class"}`);
@@ -164,6 +157,13 @@ function writeObject(writer: ByteWriter, value: object, depth: number): void {
     }
     throw refusal;
   }
+}
+
+/** Several times as fast as `[...map].flat()`. */
+function flatten(map: Map<unknown, unknown>): unknown[] {
+  const items: unknown[] = [];
+  map.forEach((value, key) => items.push(key, value));
+  return items;
 }
 
 function stepTo(parent: object, key: string | undefined, index: number): string {
