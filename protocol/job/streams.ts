@@ -3,8 +3,9 @@
 
 import { ByteReader } from "../byte_reader.ts";
 import type { ByteWriter } from "../byte_writer.ts";
+import { DecoderStream } from "../decoder_stream.ts";
 import { EncoderStream } from "../encoder_stream.ts";
-import { type Frame, type FrameFormat, u32At } from "../frame_decoder.ts";
+import { type FrameFormat, u32At } from "../frame_decoder.ts";
 import { badPrefix } from "../prefix.ts";
 import { ProtocolError } from "../protocol_error.ts";
 import type { Kryo, KryoObject, KryoValue } from "./kryo.ts";
@@ -80,25 +81,20 @@ export class JobEncoderStream extends EncoderStream<JobMessage> {
 }
 
 /** Turns batches of frames into batches of job messages, pairing each header with its payload. */
-export class JobDecoderStream extends TransformStream<readonly Frame[], DecodedJobMessage[]> {
+export class JobDecoderStream extends DecoderStream<DecodedJobMessage> {
   /** A bad header fails the stream. A payload that `kryo` cannot read only sets `failure`. */
   constructor(kryo: Kryo) {
-    const reader = new ByteReader();
     let header: JobMessage | undefined;
-    super({
-      transform(frames, output) {
-        const messages: DecodedJobMessage[] = [];
-        for (const { block, start, end } of frames) {
-          reader.reset(block, start + PREFIX_BYTES, end);
-          if (header) messages.push(withPayload(header, kryo, reader));
-          header = header ? undefined : readHeader(kryo, reader);
-        }
-        reader.release();
-        if (messages.length > 0) output.enqueue(messages);
-      },
-      flush() {
-        if (header) throw new ProtocolError("The input ended between a header and its payload");
-      },
+    super((frames, reader) => {
+      const messages: DecodedJobMessage[] = [];
+      for (const { block, start, end } of frames) {
+        reader.reset(block, start + PREFIX_BYTES, end);
+        if (header) messages.push(withPayload(header, kryo, reader));
+        header = header ? undefined : readHeader(kryo, reader);
+      }
+      return messages;
+    }, () => {
+      if (header) throw new ProtocolError("The input ended between a header and its payload");
     });
   }
 }

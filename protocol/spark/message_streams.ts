@@ -1,7 +1,6 @@
-import { ByteReader } from "../byte_reader.ts";
 import type { ByteWriter } from "../byte_writer.ts";
+import { DecoderStream } from "../decoder_stream.ts";
 import { EncoderStream } from "../encoder_stream.ts";
-import type { Frame } from "../frame_decoder.ts";
 import { PREFIX_BYTES, readMessage, writeMessage } from "./codec.ts";
 import type { Inbound, Outbound } from "./messages.ts";
 
@@ -9,19 +8,15 @@ import type { Inbound, Outbound } from "./messages.ts";
  * Turns batches of frames into batches of messages. The body of a `StreamResponse` or an
  * `UploadStream` comes after it, as `RawBytes` items.
  */
-export class MessageDecoderStream extends TransformStream<readonly Frame[], Inbound[]> {
+export class MessageDecoderStream extends DecoderStream<Inbound> {
   constructor() {
-    const reader = new ByteReader();
-    const decode = ({ block, start, end, raw }: Frame): Inbound =>
-      raw
-        ? { type: "RawBytes", bytes: block.subarray(start, end) }
-        : readMessage(reader.reset(block, start + PREFIX_BYTES, end));
-    super({
-      transform(frames, output) {
-        output.enqueue(frames.map(decode));
-        reader.release();
-      },
-    });
+    super((frames, reader) =>
+      frames.map(({ block, start, end, raw }) =>
+        raw
+          ? { type: "RawBytes", bytes: block.subarray(start, end) }
+          : readMessage(reader.reset(block, start + PREFIX_BYTES, end))
+      )
+    );
   }
 }
 
