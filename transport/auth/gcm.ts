@@ -141,6 +141,7 @@ export class GcmDecryptor implements CipherStage {
     const segments = await Promise.all(opening).catch((cause) => {
       throw new ProtocolError("A GCM record fails its check, so it was altered", { cause });
     });
+    if (this.#record) await this.#record.key; // So that no work outlives the call.
     return segments.length === 1 ? new Uint8Array(segments[0]) : join(segments);
   }
 
