@@ -7,7 +7,7 @@ const LOCAL_HEADER_BYTES = 30;
 const DEFLATED = 8;
 
 /** A file in an archive. */
-export interface ZipEntry {
+interface ZipEntry {
   readonly path: string;
   open(): ReadableStream<Uint8Array>;
 }

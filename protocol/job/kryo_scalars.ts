@@ -5,7 +5,7 @@ import type { ByteWriter } from "../byte_writer.ts";
 import { readJavaChars, writeJavaChars } from "../java_chars.ts";
 import { ProtocolError } from "../protocol_error.ts";
 
-export interface Scalar<T = never> {
+interface Scalar<T = never> {
   /** The id that Kryo registers it, and its box, under. */
   readonly id: number;
   readonly box: string;

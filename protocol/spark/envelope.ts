@@ -11,9 +11,9 @@ import { writeJava } from "../java/write.ts";
 import { ProtocolError } from "../protocol_error.ts";
 
 /** Null for a process that does not listen, and is answered on the same connection. */
-export type RpcAddress = { readonly host: string; readonly port: number } | null;
+type RpcAddress = { readonly host: string; readonly port: number } | null;
 
-export interface Envelope {
+interface Envelope {
   readonly sender: RpcAddress;
   readonly receiver: RpcAddress;
   readonly endpoint: string;

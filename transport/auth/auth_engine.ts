@@ -10,7 +10,7 @@ import {
 import { AuthenticationError } from "../errors.ts";
 
 /** One side's fresh values. */
-export interface Ephemeral {
+interface Ephemeral {
   readonly privateKey: CryptoKey;
   readonly publicKey: Bytes;
   readonly salt: Bytes;

@@ -16,7 +16,7 @@ export interface DigestCredentials {
 }
 
 /** The values of one exchange. */
-export interface DigestExchange {
+interface DigestExchange {
   readonly nonce: string;
   readonly cnonce: string;
   readonly qop: string;

@@ -24,7 +24,7 @@ const SEGMENTS_PER_SALT = 65_536;
 const KEYS_KEPT = 128;
 
 /** The session's key, as HKDF material, and its size. */
-export interface GcmKey {
+interface GcmKey {
   readonly material: CryptoKey;
   readonly bytes: number;
 }
