@@ -29,6 +29,7 @@ const REGISTRATION = {
 
 const stateOf = (changes: object) =>
   bytes(JSON.stringify({ format: 1, ...REGISTRATION, ...changes }));
+const ODD_JSON = [undefined, null, true, -1, 1.5, "", "2", "/data", [], [1], [[]], {}];
 
 async function unzip(input: Uint8Array<ArrayBuffer>) {
   for (const { open } of zipEntries(input)) await open().pipeTo(new WritableStream());
@@ -85,6 +86,9 @@ export const FILE_TARGETS: Record<string, Target> = {
   "shuffle state files": {
     count: 5_000,
     seeds: [stateOf({})],
+    extremes: Object.keys(REGISTRATION).flatMap((field) =>
+      ODD_JSON.map((value) => stateOf({ [field]: value }))
+    ),
     refusal: /^Error: (Skipping|Cannot read .*: its format is)/,
     parse: readState,
   },
