@@ -4,7 +4,7 @@ import { RpcError } from "../transport/errors.ts";
 import { checkFrameSize } from "../transport/payload.ts";
 import type { TransportClient } from "../transport/transport_client.ts";
 import { TransportContext } from "../transport/transport_context.ts";
-import { ignore, within } from "../transport/waiting.ts";
+import { delay, ignore, within } from "../transport/waiting.ts";
 import { type Arguments, asUsage, type Command, UsageError } from "./command.ts";
 import { formatJson, parseJsonOperand } from "./json.ts";
 import {
@@ -19,6 +19,8 @@ import { print } from "./terminal.ts";
 
 /** How long a server has to refuse a one-way message, if it does not hang up first. */
 const REFUSAL_MS = 500;
+
+const BATCH_LENGTH = 64 * 1024;
 
 export const command: Command = {
   operands: "ADDRESS [METHOD|TEXT] [JSON...]",
@@ -57,11 +59,24 @@ async function callMethod(args: Arguments, signal: AbortSignal): Promise<void> {
   const timeoutMs = args.has("timeout") ? 0 : undefined;
   const result = await withOptions(remote, { signal, timeoutMs })[method](...values);
   const items = result?.[Symbol.asyncIterator] ? result : result === undefined ? [] : [result];
-  async function* lines() {
-    for await (const item of items) yield new TextEncoder().encode(`${formatJson(item)}\n`);
-  }
-  await print(ReadableStream.from(lines()), signal);
+  await print(ReadableStream.from(linesOf(ReadableStream.from(items))), signal);
   await env.close({ signal });
+}
+
+/** The items that are ready go out together, since a write costs far more than a line. */
+async function* linesOf(items: AsyncIterable<unknown>): AsyncGenerator<Uint8Array> {
+  const source = items[Symbol.asyncIterator]();
+  for (let next = source.next(); !(await next).done;) {
+    const pause = delay(0);
+    let text = "";
+    while (text.length < BATCH_LENGTH) {
+      const ready = await Promise.race([next, pause]).catch(ignore); // It is thrown above.
+      if (!ready || ready.done) break;
+      text += `${formatJson(ready.value)}\n`;
+      (next = source.next()).catch(ignore);
+    }
+    yield new TextEncoder().encode(text);
+  }
 }
 
 async function sendBytes(args: Arguments, signal: AbortSignal): Promise<void> {

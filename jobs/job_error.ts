@@ -50,7 +50,7 @@ function traceOf(error: unknown, depth: number): string {
   if (!(error instanceof Error)) {
     return typeof error === "object" ? Deno.inspect(error) : messageOf(error);
   }
-  const frames = /\n\s+at [^]*/.exec(error.stack ?? "")?.[0] ?? "";
+  const frames = /\n[ \t]+at [^]*/.exec(error.stack ?? "")?.[0] ?? "";
   const cause = error.cause && depth < 4 ? `\nCaused by: ${traceOf(error.cause, depth + 1)}` : "";
   return `${error.name}: ${error.message}${frames}${cause}`;
 }
@@ -58,5 +58,5 @@ function traceOf(error: unknown, depth: number): string {
 /** Reads such a text, or a JVM's stack trace, or the `RpcError` that either arrived as. */
 export function toJobError(failure: string | RpcError): JobError {
   const { message, code, data } = typeof failure === "string" ? decodeFailure(failure) : failure;
-  return new JobError(message.split(/\r?\n\s+at /)[0], { code, data, remoteStack: message });
+  return new JobError(message.split(/\r?\n[ \t]+at /)[0], { code, data, remoteStack: message });
 }

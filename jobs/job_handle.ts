@@ -68,7 +68,7 @@ export class JobRecord {
 }
 
 /** The `code` of a cancelled job's error. */
-export const CANCELLED = "cancelled";
+const CANCELLED = "cancelled";
 
 export function cancelledError(): JobError {
   return new JobError("The job was cancelled", { code: CANCELLED });

@@ -6,7 +6,7 @@ import { ASK_METHOD, SEND_METHOD } from "./spark_messages.ts";
 import type { CallOptions, Interceptor, Remote } from "./types.ts";
 
 /** What lies behind a reference. */
-export interface Target {
+interface Target {
   readonly route: Route;
   readonly name: string;
   readonly conf: CallSettings;

@@ -2,7 +2,7 @@ import { ignore, sleepUntil, type WaitOptions, within } from "../transport/waiti
 import type { Session } from "./session.ts";
 
 /** How to reach a peer again. */
-export interface Redial {
+interface Redial {
   /** Aborts when the environment closes. */
   readonly signal: AbortSignal;
   /** Whether to dial again at once, rather than on the next call. */

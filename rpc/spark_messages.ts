@@ -34,7 +34,9 @@ export class SparkMessenger {
     const answer = readJava(new ByteReader().reset(reply));
     if ((answer as JavaObject)?.className !== RPC_FAILURE) return answer;
     const error = (answer as JavaObject).fields.get("e") as JavaObject | null;
-    throw new RpcError(`${error?.className}: ${error?.fields?.get("detailMessage")}`);
+    // Anything but text could take for ever to print, by referring to its parts twice over.
+    const detail = error?.fields?.get("detailMessage");
+    throw new RpcError(`${error?.className}: ${typeof detail === "string" ? detail : null}`);
   }
 
   send(endpoint: string, content: unknown, options: WaitOptions): Promise<void> {

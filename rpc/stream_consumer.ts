@@ -2,7 +2,7 @@ import { ProtocolError } from "../protocol/protocol_error.ts";
 import { Queue } from "../transport/connection/queue.ts";
 
 /** How a consumer talks back to its producer. */
-export interface ConsumerEvents {
+interface ConsumerEvents {
   grant(credit: number): void;
   /** The reader has left before the end. */
   leave(): void;
@@ -16,7 +16,7 @@ const MAX_WINDOW = 4 * 1024 * 1024;
 
 const DONE: IteratorResult<never> = { done: true, value: undefined };
 
-let unread: FinalizationRegistry<StreamConsumer> | undefined;
+let unread: FinalizationRegistry<WeakRef<StreamConsumer>> | undefined;
 
 /** The receiving end of a stream. Nothing is produced until it is first read. */
 export class StreamConsumer {
@@ -37,8 +37,12 @@ export class StreamConsumer {
   /** The stream as its user gets it. If that is dropped unread, the producer is let go. */
   open(isReadable: boolean): AsyncIterable<unknown> {
     const stream = isReadable ? readableOf(this) : iteratorOf(this);
-    unread ??= new FinalizationRegistry((consumer) => consumer.#window === 0 && consumer.leave());
-    unread.register(stream, this);
+    unread ??= new FinalizationRegistry((held) => {
+      const consumer = held.deref();
+      if (consumer && consumer.#window === 0) consumer.leave();
+    });
+    // Weakly, since a consumer can lead to its stream, through a call's arguments or an error's stack.
+    unread.register(stream, new WeakRef(this));
     return stream;
   }
 

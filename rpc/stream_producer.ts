@@ -7,7 +7,7 @@ import { inContext } from "./call_context.ts";
 import type { CallContext } from "./types.ts";
 
 /** What a producer needs of its call. */
-export interface ProducerLink {
+interface ProducerLink {
   readonly id: number;
   readonly slot: number;
   /** Set for a method's result, so that its generator can read `callContext()`. */

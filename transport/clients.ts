@@ -5,7 +5,7 @@ import {
   type WebSocketOptions,
 } from "./carriers/upgrade.ts";
 import { Holdings, type Watched } from "./connection/holdings.ts";
-import { addTenant, removeTenant, type Tenant } from "./descriptors.ts";
+import { addTenant, keepReserve, removeTenant, type Tenant } from "./descriptors.ts";
 import type { ErrorListener } from "./failures.ts";
 import { type Admission, toIdentity } from "./handshake.ts";
 import type { WaitOptions } from "./waiting.ts";
@@ -57,6 +57,7 @@ export class Clients<Client extends Closable> {
     const onHeard = () => this.#silent.delete(handshake) && this.#speaking.add(handshake);
     if (this.#isClosed) handshake.abort();
     const tenant = new Accepted(handshake);
+    keepReserve();
     addTenant(tenant);
     this.#silent.add(handshake);
     this.#gate.open(carrier, { signal, identity: toIdentity(identity), onHeard }).then((client) => {

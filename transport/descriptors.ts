@@ -24,9 +24,7 @@ const tenants = /* @__PURE__ */ new Set<Tenant>();
 let arrivalsToCount = 0;
 let knownLimit: number | undefined;
 
-/** Notes a new connection, and makes room if it is one too many. */
 export function addTenant(tenant: Tenant): void {
-  if (--arrivalsToCount < 0) keepReserve();
   tenants.add(tenant);
 }
 
@@ -37,18 +35,25 @@ export function removeTenant(tenant: Tenant): void {
 /** If `error` says that descriptors have run out, frees some. Tells whether it has. */
 export function makeRoomAfter(error: unknown): boolean {
   if (!/Too many open files/.test(`${error}`)) return false;
-  return evict(Math.min(Math.ceil(tenants.size * RESERVED_SHARE), MAX_RESERVED)) > 0;
+  return evict(reserveOf(tenants.size), MIN_QUIET_MS) > 0;
 }
 
-/** Counting takes time, so it is done more often the fewer descriptors are left. */
-function keepReserve(): void {
+/** Call it for each new connection. It counts more often the fewer descriptors are left. */
+export function keepReserve(): void {
+  if (--arrivalsToCount >= 0) return;
   const limit = knownLimit ??= readLimit();
   if (limit === Infinity) return void (arrivalsToCount = Infinity);
-  const reserved = Math.min(limit * RESERVED_SHARE, MAX_RESERVED);
+  const reserved = reserveOf(limit);
   const free = limit - countOpen(limit);
-  if (free < reserved) evict(Math.ceil(reserved - free));
+  const freed = free < reserved ? evict(reserved - free, MIN_QUIET_MS) : 0;
+  // A flood can be so quick that none of it has been quiet for long.
+  if (free + freed < reserved / 2) evict(reserved / 2 - free - freed, 0);
   // Under TLS an arrival takes three, and other threads have arrivals too.
   arrivalsToCount = Math.max(free, reserved) / 16;
+}
+
+function reserveOf(count: number): number {
+  return Math.min(Math.ceil(count * RESERVED_SHARE), MAX_RESERVED);
 }
 
 /** Only Linux tells, and Deno passes that on only with every permission. */
@@ -74,17 +79,18 @@ function countOpen(limit: number): number {
 }
 
 /**
- * The longest quiet go first. The larger group pays, so that a flood of mute peers displaces
- * neither an idle client nor, with a flood of idle ones, a newcomer that is about to speak.
+ * The longest quiet go first, and mute ones before others. A mute one that has only just come may
+ * be about to speak, so it goes only if it is one of a flood.
  */
-function evict(wanted: number): number {
-  const latest = performance.now() - MIN_QUIET_MS;
-  const newestFirst = [...tenants].sort((a, b) => b.quietSince - a.quietSince || 0);
-  const mute = newestFirst.filter(({ isMute }) => isMute);
-  const idle = newestFirst.filter(({ isMute, quietSince }) => !isMute && quietSince < latest);
+function evict(wanted: number, minQuietMs: number): number {
+  const now = performance.now();
+  const all = Array.from(tenants, (tenant) => ({ tenant, quietMs: now - tenant.quietSince }))
+    .sort((a, b) => a.quietMs - b.quietMs || 0);
+  const mute = all.filter(({ tenant }) => tenant.isMute);
+  const idle = all.filter(({ tenant, quietMs }) => !tenant.isMute && quietMs >= minQuietMs);
   for (let count = 0; count < wanted; count++) {
-    const isFlood = mute.length > tenants.size / 2;
-    const victim = (isFlood || mute.at(-1)?.quietSince! < latest ? mute : idle).pop();
+    const isMutesTurn = mute.length > tenants.size / 2 || mute.at(-1)?.quietMs! >= MIN_QUIET_MS;
+    const victim = (isMutesTurn ? mute : idle).pop()?.tenant;
     if (!victim) return count;
     tenants.delete(victim);
     victim.evict();

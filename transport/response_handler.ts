@@ -8,7 +8,7 @@ import { decodeFailure } from "./failures.ts";
 type Response = Message<`${string}${"Response" | "Success" | "Failure"}` & Inbound["type"]>;
 
 /** A stream request that has been sent. */
-export interface SentStream {
+interface SentStream {
   readonly key: string;
   readonly streamId: string;
   readonly signal: AbortSignal | undefined;

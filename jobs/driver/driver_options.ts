@@ -46,11 +46,13 @@ export function planDriver(options: DriverOptions, { allowModuleFolder = false }
   const allowPaths = (options.allowPaths ?? beside).map((path) => Deno.realPathSync(toUrl(path)));
   const config = options.config ? toUrl(options.config) : findConfig(file ? jobs : toUrl("./"));
   const project = config && pathOf(new URL(".", config));
+  const root = new URL("../..", import.meta.url);
+  const flintwire = root.protocol === "file:" ? pathOf(root) : undefined;
   const permissions = widen(delegate(options.permissions), {
     net: [LOOPBACK],
-    // Importing a module reads it, and what it imports.
-    read: [file, folder, project, ...allowPaths].filter((path) => path !== undefined),
-    import: [jobs.host, new URL(import.meta.url).host].filter(Boolean),
+    // Importing a module reads it, and what it imports, which may be Flintwire.
+    read: [file, folder, project, flintwire, ...allowPaths].filter((path) => path !== undefined),
+    import: [jobs.host, root.host].filter(Boolean),
   });
   const flags = [
     ...config ? [`--config=${pathOf(config)}`] : [],

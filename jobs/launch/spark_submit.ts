@@ -3,7 +3,7 @@ import type { Launched } from "./call_back.ts";
 import type { SparkSetup } from "./spark_settings.ts";
 
 /** What spark-submit is to run. */
-export interface SparkApplication {
+interface SparkApplication {
   readonly mainClass: string;
   /** The application's jar. Without one, the class must be in `spark.jars`. */
   readonly jar?: string;

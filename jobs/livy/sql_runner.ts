@@ -73,7 +73,7 @@ export class SqlRunner {
 
 function toSqlError(json: string): JobError {
   const [message, remoteStack, errorClass, sqlState] = JSON.parse(json);
-  return new JobError(message.split(/\r?\n\s+at /)[0].trim(), {
+  return new JobError(message.split(/\r?\n[ \t]+at /)[0].trim(), {
     code: errorClass ?? undefined,
     data: sqlState ? { sqlState } : undefined,
     remoteStack,

@@ -25,7 +25,7 @@ export interface StatementOutput {
 }
 
 /** Livy's names for its Scala and Python interpreters. */
-export type CodeType = "spark" | "pyspark";
+type CodeType = "spark" | "pyspark";
 
 interface Statement {
   readonly output: string | null;

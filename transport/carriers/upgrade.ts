@@ -4,6 +4,7 @@ import { toIdentity } from "../handshake.ts";
 import { type Awaitable, delay } from "../waiting.ts";
 import { formatHostPort } from "./address.ts";
 import type { Carrier } from "./carrier.ts";
+import { limitClosing } from "./closing_socket.ts";
 import { SUBPROTOCOL, TOKEN_PREFIX, webSocketCarrier } from "./websocket.ts";
 
 /** Who may open a WebSocket. */
@@ -25,7 +26,7 @@ export type WebSocketHandler = (
 ) => Promise<Response>;
 
 /** Takes the connections that a handler has let in. */
-export interface WebSocketSink {
+interface WebSocketSink {
   /** Whether to refuse a request that has not come through TLS. */
   readonly needsTls?: boolean;
   /** False once it has closed. */
@@ -59,7 +60,8 @@ export function upgradeHandler(options: WebSocketOptions, sink: WebSocketSink): 
     }
     const remote = (info as { remoteAddr?: Deno.NetAddr })?.remoteAddr;
     const address = remote?.port ? formatHostPort(remote) : "a WebSocket";
-    const offers = request.headers.get("sec-websocket-protocol")?.split(/\s*,\s*/) ?? [];
+    const offers =
+      request.headers.get("sec-websocket-protocol")?.split(",").map((offer) => offer.trim()) ?? [];
     let identity: unknown;
     if (options.authenticate) {
       const presented = withToken(request, offers);
@@ -87,7 +89,11 @@ export function upgradeHandler(options: WebSocketOptions, sink: WebSocketSink): 
 }
 
 function upgrade(request: Request, protocol?: string): { socket: WebSocket; response: Response } {
-  if ("Deno" in globalThis) return Deno.upgradeWebSocket(request, { protocol });
+  if ("Deno" in globalThis) {
+    const upgraded = Deno.upgradeWebSocket(request, { protocol });
+    limitClosing(upgraded.socket);
+    return upgraded;
+  }
   const { 0: webSocket, 1: socket } = new WebSocketPair();
   const headers = protocol ? { "sec-websocket-protocol": protocol } : undefined;
   socket.accept();

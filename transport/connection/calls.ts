@@ -20,7 +20,7 @@ export interface Request<Out> {
 }
 
 /** What the calls tell their connection. */
-export interface CallEvents {
+interface CallEvents {
   settled(): void;
   /** How many of the peer's requests are being handled. */
   handlerCount(): number;
@@ -71,6 +71,9 @@ class Call<Out> implements Outgoing<Out> {
  * of them, and one listener for each distinct signal.
  */
 export class Calls<Out> {
+  /** The memory of those that wait for room in the window. */
+  waitingBytes = 0;
+
   readonly #peer: string;
   readonly #outbox: Outbox<Out>;
   readonly #events: CallEvents;
@@ -121,7 +124,11 @@ export class Calls<Out> {
       call.isExtra = true;
       this.#extraCount++;
       this.#admit(call);
-    } else call.place = this.#waiting.push(call);
+    } else {
+      call.place = this.#waiting.push(call);
+      this.waitingBytes += call.size;
+      this.#outbox.onHeavy?.();
+    }
     return promise;
   }
 
@@ -156,6 +163,7 @@ export class Calls<Out> {
   }
 
   #admit(call: Call<Out>): void {
+    if (call.place) this.waitingBytes -= call.size;
     call.stage = "outbox";
     this.#window.take(call.size);
     this.#outbox.push(call);
@@ -183,6 +191,7 @@ export class Calls<Out> {
     if (call.stage === "gone") this.#release(call);
     else if (call.stage === "waiting") {
       this.#waiting.remove(call.place!);
+      this.waitingBytes -= call.size;
       if (call.source) closeSource(call.source);
     }
     this.#events.settled();

@@ -11,7 +11,7 @@ import { letRepliesOut, STRIDE, Turn } from "./pacing.ts";
 import { type Codec, Pipeline } from "./pipeline.ts";
 import { RawBody } from "./raw_body.ts";
 
-export interface ConnectionOptions {
+interface ConnectionOptions {
   /** How long the peer may be silent while we await something from it. 0 is no limit. */
   readonly idleTimeoutMs: number;
   /** Whether silence closes the connection even when nothing is awaited. */

@@ -21,7 +21,7 @@ const TICKS_TO_STALL = 30;
 /** What a server watches of a connection. */
 export type Watched = Pick<
   Connection<unknown, unknown>,
-  "parts" | "closed" | "isClosed" | "isPaused" | "fault"
+  "parts" | "calls" | "closed" | "isClosed" | "isPaused" | "fault"
 >;
 
 /** Notices when one direction moves less than `LIGHT_BYTES` in `TICKS_TO_STALL`. */
@@ -154,7 +154,9 @@ export class Holdings {
 
   #weigh(holder: Holder): number {
     const { pipeline, outbox, inbox } = holder.connection.parts;
-    const bytes = pipeline.unframedBytes + outbox.bytes + inbox.bytesBehindReplies;
+    // Calls that wait only for answers are no fault of a peer that reads.
+    const unsent = outbox.bytes && outbox.bytes + holder.connection.calls.waitingBytes;
+    const bytes = pipeline.unframedBytes + unsent + inbox.bytesBehindReplies;
     this.#bytes += bytes - holder.bytes;
     return holder.bytes = bytes;
   }

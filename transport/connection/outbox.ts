@@ -18,7 +18,7 @@ export interface Outgoing<Out> {
 }
 
 /** What the outbox tells its connection. */
-export interface OutboxEvents {
+interface OutboxEvents {
   /** A batch is written. */
   flushed(): void;
   /** Nothing more can be written, by the fault of the carrier or of a source. */
@@ -31,7 +31,7 @@ const MAX_BATCH_BYTES = 128 * 1024;
 export class Outbox<Out> {
   /** The memory that unwritten messages hold. */
   bytes = 0;
-  /** Hears when that has grown, and is over `LIGHT_BYTES`. */
+  /** Hears when that has grown past `LIGHT_BYTES`, or when calls queue up behind it. */
   onHeavy: (() => void) | undefined;
 
   readonly #pipeline: Pipeline<unknown, Out>;

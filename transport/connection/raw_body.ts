@@ -8,7 +8,7 @@ export interface ByteStream extends ReadableStream<Bytes> {
 }
 
 /** What a body tells its connection. */
-export interface RawBodyEvents {
+interface RawBodyEvents {
   /** The consumer has made room. */
   drained(): void;
   /** The consumer has left before the end. The rest is dropped as it arrives. */
