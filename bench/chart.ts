@@ -6,7 +6,7 @@ const WIDTH = 880;
 const [LEFT, RIGHT, TOP] = [350, 810, 70];
 const LINE = 15;
 const TICKS = [0.1, 0.3, 1, 3, 10, 30];
-const [LEAST, MOST] = [0.07, 45];
+const [LEAST, MOST] = [0.05, 60];
 
 /** It paints its own ground, since a page's theme need not be the system's. */
 const STYLE = `
@@ -53,7 +53,7 @@ export function chartOf(tables: readonly Table[]): string {
   for (const { name, sides, rows } of tables) {
     const compared = Object.entries(rows).filter(([, [, , theirs]]) => theirs);
     if (compared.length === 0) continue;
-    marks.push(text(16, y += LINE + 8, `${name}: ${sides.join(" against ")}`, 'class="title"'));
+    marks.push(text(16, y += LINE + 8, `${name}: ${sides.join(" / ")}`, 'class="title"'));
     for (const [work, row] of compared) marks.push(...marksOf(work, row, y += LINE));
   }
   const height = y + 40;
@@ -68,7 +68,11 @@ export function chartOf(tables: readonly Table[]): string {
     `<style>${STYLE}</style>`,
     `<rect class="ground" width="${WIDTH}" height="${height}" rx="6"/>`,
     text(16, 20, title, 'class="title"'),
-    text(16, 38, "A bar is the rate, time or memory, and a ring the p99. Right of 1x is better."),
+    text(
+      16,
+      38,
+      "Bars: rate, time or memory. Rings: p99. Right of 1x is better. The edges cut off what lies beyond.",
+    ),
     ...axis,
     ...marks.filter(Boolean),
     "</svg>\n",

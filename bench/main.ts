@@ -13,12 +13,13 @@ import { cellsOf, withTable } from "./report.ts";
 import { rounded, type Rows } from "./results.ts";
 import { benchShuffle } from "./shuffle.ts";
 import { benchThreads } from "./threads.ts";
-import { benchGateway, benchSecurity, benchTransport } from "./transport.ts";
+import { benchFiles, benchGateway, benchSecurity, benchTransport } from "./transport.ts";
 import { benchTyped } from "./typed.ts";
 
 const [US, SPARK] = ["Flintwire", `Spark ${SPARK_4}`];
 const SECTIONS: Record<string, [bench: (run: Run) => Promise<void>, ...sides: string[]]> = {
   transport: [benchTransport, US, SPARK],
+  files: [benchFiles, US, SPARK],
   security: [benchSecurity, US, SPARK],
   typed: [benchTyped, US, "Best peer"],
   browser: [benchBrowser, US, "Cap'n Web"],

@@ -4,7 +4,7 @@ import { type Figure, isBetter, type Row, type Unit } from "./results.ts";
 /** Compilers need the longer time when a client first meets a kind of work. */
 const FIRST_WARM_UP_MS = 3000;
 const WARM_UP_MS = 500;
-const ROUND_MS = 300;
+const ROUND_MS = 250;
 const ROUNDS = 5;
 
 /** What a section is given. */

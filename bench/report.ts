@@ -7,7 +7,7 @@ const shown = (value: number, digits?: number) =>
 
 const FORMATS: Record<Unit, (value: number) => string> = {
   "/s": (value) => value < 1e4 ? `${shown(value)}/s` : `${shown(value / 1e3)}k/s`,
-  "B/s": (value) => `${shown(value / 1e9)} GB/s`,
+  "B/s": (value) => value < 1e8 ? `${shown(value / 1e6)} MB/s` : `${shown(value / 1e9)} GB/s`,
   "B": (value) => Math.abs(value) < 1e6 ? `${shown(value / 1e3)} kB` : `${shown(value / 1e6)} MB`,
   "ms": (value) => `${shown(value)} ms`,
 };

@@ -21,9 +21,6 @@ const UNTUNED: Workload[] = [
   ["3 MB echo, 4 in flight", "echo 3000000 4 1", "/s"],
   ["Mixed: 8 of 64 B, beside 2 of 1 MB", "mixed 64 8 1000000 2", "/s"],
   ["Mixed: those 2 of 1 MB", "mixed 1000000 2 64 8", "/s"],
-  ["5,001 B file stream", "download 5001", "B/s"],
-  ["700 kB file stream", "download 700000", "B/s"],
-  ["2.5 GiB file stream", `download ${10 * BIG}`, "B/s"],
   ["64 B echo, 1,000 connections", "echo 64 1 1000", "/s"],
 ];
 
@@ -77,12 +74,7 @@ async function prepare(run: Run, table: Workload[]) {
 }
 
 export async function benchTransport(run: Run): Promise<void> {
-  const uploads: Workload[] = [
-    ["13,001 B upload", "upload - 13001", "B/s"],
-    ["30 MB upload", "upload - 30000000", "B/s"],
-    ["256 MiB upload from a file", `upload ${run.directory} ${BIG}`, "B/s"],
-  ];
-  const contenders = await prepare(run, [...USUAL, ...UNTUNED, ...uploads]);
+  const contenders = await prepare(run, USUAL);
   {
     await using running = await startAll(contenders());
     await compare(run, running.clients, USUAL);
@@ -94,9 +86,23 @@ export async function benchTransport(run: Run): Promise<void> {
   await contest(run, contenders(TWO_SETUPS, { "spark.rpc.io.serverThreads": 2 }), [
     ["64 B echo, 1,000 connections, 2 threads", "echo 64 1 1000", "/s"],
   ]);
-  const [ours, ...theirs] = contenders(TWO_SETUPS);
-  await contest(run, [{ ...ours, serve: () => deno(PEER) }, ...theirs], uploads);
   await compareStarts(run, contenders());
+}
+
+export async function benchFiles(run: Run): Promise<void> {
+  const downloads: Workload[] = [
+    ["5,001 B file stream", "download 5001", "B/s"],
+    ["700 kB file stream", "download 700000", "B/s"],
+    ["2.5 GiB file stream", `download ${10 * BIG}`, "B/s"],
+  ];
+  const uploads: Workload[] = [
+    ["13,001 B upload", "upload - 13001", "B/s"],
+    ["30 MB upload", "upload - 30000000", "B/s"],
+    ["256 MiB upload from a file", `upload ${run.directory} ${BIG}`, "B/s"],
+  ];
+  const [ours, ...theirs] = (await prepare(run, [...downloads, ...uploads]))(TWO_SETUPS);
+  await contest(run, [ours, ...theirs], downloads);
+  await contest(run, [{ ...ours, serve: () => deno(PEER) }, ...theirs], uploads);
 }
 
 export async function benchSecurity(run: Run): Promise<void> {
