@@ -3,13 +3,17 @@ import { decodeFailure, encodeFailure } from "../transport/failures.ts";
 
 /** Options of {@linkcode JobError}. */
 export interface JobErrorOptions extends ErrorOptions {
+  /** A short name that callers can test for. */
   code?: string;
+  /** Details for the caller. */
   data?: unknown;
+  /** The error with its stack, as the far side printed it. */
   remoteStack?: string;
 }
 
 /** Why a job or a statement did not succeed. */
 export class JobError extends Error {
+  /** Tells it from other errors where `instanceof` cannot, as across bundles. */
   override readonly name = "JobError";
   /** That of an `RpcError` that the job threw, or one of the driver's, such as `cancelled`. */
   readonly code: string | undefined;
@@ -18,6 +22,7 @@ export class JobError extends Error {
   /** The error with its stack, as the far side printed it. */
   readonly remoteStack: string | undefined;
 
+  /** The message is the first line or lines of the failure, without its stack. */
   constructor(message: string, options: JobErrorOptions = {}) {
     super(message, options);
     this.code = options.code;

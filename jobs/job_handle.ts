@@ -3,15 +3,24 @@ import { Counters } from "./counters.ts";
 import { JobError } from "./job_error.ts";
 import { MetricsCollection, type TaskMetrics } from "./metrics.ts";
 
-const STATES = ["SENT", "QUEUED", "STARTED", "CANCELLED", "FAILED", "SUCCEEDED"] as const;
+const STATES: readonly JobState[] = [
+  "SENT",
+  "QUEUED",
+  "STARTED",
+  "CANCELLED",
+  "FAILED",
+  "SUCCEEDED",
+];
 const FIRST_FINAL = STATES.indexOf("CANCELLED");
 
 /** A job moves forward through the first three, may skip some, and ends in one of the last. */
-export type JobState = typeof STATES[number];
+export type JobState = "SENT" | "QUEUED" | "STARTED" | "CANCELLED" | "FAILED" | "SUCCEEDED";
 
 /** How far a job has come. */
 export interface JobProgress {
+  /** The state when these counts were taken. */
   readonly state: JobState;
+  /** The tasks that have succeeded. */
   readonly completedTasks: number;
   /** Of every `map` so far, so it grows when the job calls another. */
   readonly totalTasks: number;

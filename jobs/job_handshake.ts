@@ -35,18 +35,28 @@ import { JobRpc, type JobRpcOptions } from "./job_rpc.ts";
 
 /** Who dials, and what proves it. */
 export interface JobCredentials {
+  /** Sent in the clear, so that the peer can look up the secret. */
   readonly clientId: string;
+  /** Proved by DIGEST-MD5, and never sent. */
   readonly secret: string;
 }
 
 /** The secret of a client id, or `undefined` for a stranger. */
 export type SecretLookup = (clientId: string) => Awaitable<string | undefined>;
 
+/**
+ * What our own clients add, to dial under TLS.
+ * @ignore
+ */
+interface Protection {
+  security?: SecurityConf;
+}
+
 /** Dials a peer and authenticates. */
 export function dialJobPeer(
   address: Address,
   credentials: JobCredentials,
-  options: JobRpcOptions & DialOptions & { security?: SecurityConf },
+  options: JobRpcOptions & DialOptions & Protection,
 ): Promise<JobRpc> {
   return within("Connecting", options, async (signal) => {
     const { token, security, conf } = options;

@@ -25,9 +25,13 @@ export type JobDispatcher = Readonly<Record<string, JobHandler>>;
 
 /** What a job connection is made with. */
 export interface JobRpcOptions {
+  /** Gives the largest message, and the timeouts of the dial and the handshake. */
   readonly conf: JobConf;
+  /** Holds the classes that may be sent and received. */
   readonly kryo: Kryo;
+  /** Answers the peer's calls. A class that it lacks is refused as `unsupported`. */
   readonly dispatcher: JobDispatcher;
+  /** Hears of handlers' errors and of the peer's bad bytes. The default logs them. */
   readonly onError?: ErrorListener;
 }
 
@@ -55,6 +59,7 @@ export class JobRpc implements AsyncDisposable {
   readonly #options: JobRpcOptions;
   #nextId = 0;
 
+  /** Takes over a carrier whose handshake is done. `dialJobPeer` and `acceptJobPeer` do both. */
   constructor({ carrier, identity }: Bootstrapped, options: JobRpcOptions) {
     const { conf, kryo } = options;
     this.identity = identity;

@@ -21,21 +21,28 @@ const FIGURES = {
   shuffleWriteTime: "shuffleWriteMetrics",
 } as const;
 
+/** @ignore */
+type FigureName = keyof typeof FIGURES;
+
 /**
  * Hive's task metrics, flattened, with 0 for what the driver does not measure. Times are in
  * milliseconds, except that the CPU times and `shuffleWriteTime` are in nanoseconds.
  */
-export type Metrics = { readonly [Figure in keyof typeof FIGURES]: bigint };
+export type Metrics = { readonly [Figure in FigureName]: bigint };
 
 /** Names a task. */
 export interface TaskId {
+  /** The `map`, or on a JVM the Spark job, that it ran in. */
   readonly sparkJobId: number;
+  /** On our driver, the same as `sparkJobId`. */
   readonly stageId: number;
+  /** Unique on its driver. */
   readonly taskId: bigint;
 }
 
 /** One finished task. */
 export interface TaskMetrics extends TaskId {
+  /** What this task alone has taken. */
   readonly metrics: Metrics;
 }
 

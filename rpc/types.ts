@@ -43,8 +43,11 @@ export interface Peer {
 
 /** What a method learns from `callContext()`. */
 export interface CallContext {
+  /** The name that the endpoint was set up under. */
   readonly endpoint: string;
+  /** The name that the caller has asked for. */
   readonly method: string;
+  /** What the caller or a hook has sent beside the arguments, or else empty. */
   readonly metadata: Record<string, unknown>;
   /** Aborts when the caller gives up, leaves its loop, or is gone. Not for `send`. */
   readonly signal: AbortSignal;
@@ -68,6 +71,7 @@ export type Interceptor = (call: InterceptedCall, next: () => Promise<unknown>) 
 
 /** A validator from any library that implements Standard Schema, version 1. */
 export interface StandardSchema {
+  /** The one member of that standard that we use. */
   readonly "~standard": {
     validate(value: unknown): Awaitable<{
       readonly value?: unknown;

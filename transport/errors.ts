@@ -19,12 +19,14 @@ export interface RpcErrorOptions extends ErrorOptions {
  * ```
  */
 export class RpcError extends Error {
+  /** Tells it from other errors where `instanceof` cannot, as across bundles. */
   override readonly name = "RpcError";
   /** A short name that callers can test for. Failures from a JVM have none. */
   readonly code: string | undefined;
   /** Details for the caller. */
   readonly data: unknown;
 
+  /** The caller is shown all of `message`, so keep secrets out of it. */
   constructor(message: string, options: RpcErrorOptions = {}) {
     super(message, options);
     this.code = options.code;
@@ -34,6 +36,7 @@ export class RpcError extends Error {
 
 /** A connection could not be made, or ended. A call under way may or may not have run. */
 export class ConnectionError extends Error {
+  /** Tells it from other errors where `instanceof` cannot, as across bundles. */
   override readonly name = "ConnectionError";
 }
 
@@ -48,5 +51,6 @@ export function messageOf(error: unknown): string {
 
 /** The peers do not share a secret, or a way to prove it. */
 export class AuthenticationError extends Error {
+  /** Tells it from other errors where `instanceof` cannot, as across bundles. */
   override readonly name = "AuthenticationError";
 }

@@ -117,7 +117,10 @@ export class Handshake {
   }
 }
 
-/** The circumstances of a new connection. */
+/**
+ * The circumstances of a new connection.
+ * @ignore
+ */
 export interface Admission {
   /** Aborts when nobody wants the connection any more. */
   readonly signal?: AbortSignal;

@@ -10,15 +10,21 @@ export type Reply = Awaitable<Uint8Array | void>;
 
 /** Names a merged block of push-based shuffle. */
 export interface MergedBlockId {
+  /** The application that owns the shuffle. */
   readonly appId: string;
+  /** The shuffle, within that application. */
   readonly shuffleId: number;
+  /** Tells apart the attempts of a stage whose output is not deterministic. */
   readonly shuffleMergeId: number;
+  /** The partition that the block holds. */
   readonly reduceId: number;
 }
 
 /** Describes a merged block. The transport does not look into `body`. */
 export interface MergedBlockMeta<B = Bytes> {
+  /** How many chunks the block is fetched in. */
   readonly numChunks: number;
+  /** From Spark, a bitmap for each chunk of the map outputs that it holds. */
   readonly body: B;
 }
 

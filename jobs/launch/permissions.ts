@@ -1,7 +1,16 @@
-const NAMES = ["read", "write", "net", "env", "run", "sys", "ffi", "import"] as const;
+const NAMES: readonly PermissionName[] = [
+  "read",
+  "write",
+  "net",
+  "env",
+  "run",
+  "sys",
+  "ffi",
+  "import",
+];
 
 /** One of Deno's permissions. */
-export type PermissionName = typeof NAMES[number];
+export type PermissionName = "read" | "write" | "net" | "env" | "run" | "sys" | "ffi" | "import";
 
 /** Permissions as in `deno run`: all of one, none of it, or some paths, hosts or names. */
 export type Permissions = { readonly [Name in PermissionName]?: boolean | readonly string[] };

@@ -13,6 +13,7 @@ export interface FetchSparkOptions {
   livyOnly?: boolean;
   /** Hears of each archive's download. `total` is 0 if the site does not tell. */
   onProgress?(name: string, bytes: number, total: number): void;
+  /** Stops the download. */
   signal?: AbortSignal;
 }
 

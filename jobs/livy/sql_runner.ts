@@ -14,7 +14,9 @@ export interface SqlOptions extends StatementOptions {
 
 /** A result, or one page of it. Rows are arrays, because columns may share a name. */
 export interface SqlResult {
+  /** The columns, in order. */
   readonly schema: readonly SqlColumn[];
+  /** Each has one value for each column. */
   readonly rows: SqlValue[][];
 }
 

@@ -22,9 +22,11 @@ export type SqlParameters = readonly SqlParameter[] | Readonly<Record<string, Sq
 
 /** One column of a result. */
 export interface SqlColumn {
+  /** Two columns of a result may share one. */
   readonly name: string;
   /** As Spark writes it, such as `decimal(38,18)` or `array<int>`. */
   readonly type: string;
+  /** Whether Spark allows for nulls in it. */
   readonly nullable: boolean;
 }
 

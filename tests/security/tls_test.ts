@@ -97,7 +97,9 @@ test.process("the commands take the secret from the environment, over TLS and ws
   await using server = new Child(Deno.execPath(), [...CLI, "serve", "--http-port", "0", ...flags], {
     env,
   });
-  const urls = [await server.line(), await server.line()].map((line) => line.split(" ").at(-1)!);
+  const urls = [await server.line(), await server.line()].map((line) =>
+    /\w+:\/\/\S*\d/.exec(line)![0]
+  );
   assertEquals(urls.map((url) => url.split(":")[0]), ["spark", "wss"]);
   await Promise.all(urls.map(async (url) => {
     assertEquals((await cli(["call", url, "hi", ...flags], { env })).stdout, "hi");

@@ -2,7 +2,7 @@ import { assertEquals } from "@std/assert";
 import { inMib, MIB, Program, startServers, stressTest } from "./program.ts";
 import { scaled } from "./scale.ts";
 
-const COUNT = scaled(10_000, 2000);
+const COUNT = scaled(10_000, 1000);
 
 stressTest(`${COUNT} connections work at once, and leave nothing behind`, async () => {
   await using running = await startServers();

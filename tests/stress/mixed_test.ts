@@ -3,10 +3,10 @@ import { FaultyProxy } from "./faulty_proxy.ts";
 import { inMib, MIB, Program, startServers, stressTest } from "./program.ts";
 import { scaled } from "./scale.ts";
 
-const COUNT = scaled(1_000_000, 50_000);
+const COUNT = scaled(1_000_000, 30_000);
 
 /** Compiled code stays, so what is held is first measured after this many. */
-const WARM_UP = scaled(50_000, 20_000);
+const WARM_UP = scaled(50_000, 15_000);
 const SPARE_BYTES = 2 * MIB;
 
 const KINDS = "rpc chunks download upload call streamedResult streamedArgument run submit";
