@@ -35,7 +35,9 @@ test("every shell command fits the CLI's tables", () => {
 });
 
 test("every option in the prose belongs to its command, or with none named to some command", () => {
-  const wrong = SPANS.flatMap((span) => {
+  // The benchmark has options of its own.
+  const pages = PAGES.filter(({ path }) => path !== "docs/performance.md");
+  const wrong = pages.flatMap(({ prose }) => spansOf(prose)).flatMap((span) => {
     const [first] = span.replace(/^flintwire /, "").split(" ");
     if (!COMMANDS.has(first) && !first.startsWith("--")) return [];
     const commands = COMMANDS.has(first) ? [COMMANDS.get(first)!] : [...COMMANDS.values()];
