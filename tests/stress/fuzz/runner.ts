@@ -7,7 +7,9 @@ import { TARGETS } from "./targets.ts";
 
 /** Garbage counts too: each line of a properties file, which may be 2 bytes, makes about 900. */
 const BYTES_PER_BYTE = 1000;
-const BASE_BYTES = 2 * 1024 * 1024;
+
+/** The range of all ports, which takes 7 bytes to write, makes about 3 MB. */
+const BASE_BYTES = 4 * 1024 * 1024;
 
 // Deno disarms `__proto__`. In a browser, assigning to it would work.
 Object.defineProperty(Object.prototype, "__proto__", {

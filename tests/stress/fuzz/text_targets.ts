@@ -1,5 +1,6 @@
 import { assert, assertEquals } from "@std/assert";
 import { statementsOf } from "../../../cli/sql_script.ts";
+import { toJobError } from "../../../jobs/job_error.ts";
 import { JobConf, parseProperties, parseSizeBytes, parseTimeMs } from "../../../mod.ts";
 import { TransportConf } from "../../../mod.ts";
 import { parseExactJson } from "../../../protocol/exact_json.ts";
@@ -70,7 +71,10 @@ export const TEXT_TARGETS: Record<string, Target> = {
   "settings": textual({
     count: 10_000,
     seeds: SETTINGS,
-    extremes: [`hive.spark.client.rpc.server.port ${"1-65535,".repeat(2000)}1`],
+    extremes: [
+      `hive.spark.client.rpc.server.port ${"1-65535,".repeat(2000)}1`,
+      "hive.spark.client.rpc.server.port 0-65535",
+    ],
     refusal: /^ConfigError: .*: (expected|the number exceeds)|^SyntaxError: (line|the text)/s,
     parse(file) {
       const settings = parseProperties(file);
@@ -93,9 +97,11 @@ export const TEXT_TARGETS: Record<string, Target> = {
   "failure texts": textual({
     count: 20_000,
     seeds: FAILURES,
-    parse: (failure) => decodeFailure(failure),
+    extremes: ["\n".repeat(LARGE_BYTES)],
+    parse: decodeFailure,
     check(error) {
       assertEquals(decodeFailure(encodeFailure(error)).message, error.message);
+      assert(error.message.startsWith(toJobError(error).message));
     },
   }),
   "JSON with exact integers": textual({
