@@ -36,7 +36,7 @@ export function readValue(reader: ByteReader, depth = 0): unknown {
     case Tag.UTF8:
       return reader.utf8(reader.varint(FIELD), FIELD);
     case Tag.UNITS:
-      return readJavaChars(reader, FIELD, readCount(reader));
+      return readJavaChars(reader, FIELD, reader.varint(FIELD));
     case Tag.BYTES:
       return unpinned(reader.bytes(reader.varint(FIELD), FIELD));
     case Tag.DATE:
@@ -59,7 +59,8 @@ export function readName(reader: ByteReader): string {
 function readContainer(reader: ByteReader, tag: number, depth: number): unknown {
   if (tag > Tag.SET) throw new ProtocolError(`Cannot read a value of unknown kind ${tag}`);
   if (depth > Tag.MAX_DEPTH) throw new ProtocolError("Cannot read a value: it is nested too deep");
-  let count = readCount(reader);
+  // Nothing is allocated ahead of its bytes, so a false count just runs into the end of the input.
+  let count = reader.varint(FIELD);
   if (tag === Tag.OBJECT) return readObject(reader, count, depth);
   if (tag === Tag.MAP) {
     const map = new Map();
@@ -92,25 +93,16 @@ function readObject(reader: ByteReader, count: number, depth: number): object {
 const [NINE, HIGHEST_INDEX] = [0x39, 2 ** 32 - 2];
 const ORDINARY = { enumerable: true, writable: true, configurable: true };
 
-function readCount(reader: ByteReader): number {
-  const count = reader.varint(FIELD);
-  if (count <= reader.remaining) return count;
-  throw new ProtocolError(`Cannot read a value of ${count} parts from ${reader.remaining} bytes`);
-}
-
 function readBigInt(reader: ByteReader): bigint {
   const isNegative = reader.u8(FIELD) === 1;
   let length = reader.varint(FIELD);
   if (length > Tag.MAX_BIGINT_BYTES) throw new ProtocolError("Cannot read a bigint over 128 KiB");
-  let magnitude: bigint;
-  if (length > 8) magnitude = BigInt(`0x${reader.bytes(length, FIELD).toHex()}`);
-  else {
-    let [high, low] = [0, 0];
-    while (length-- > 0) {
-      high = high << 8 | low >>> 24;
-      low = low << 8 | reader.u8(FIELD);
-    }
-    magnitude = BigInt.asUintN(64, BigInt(high) << 32n | BigInt(low >>> 0));
+  let magnitude = 0n;
+  if (length > 8) {
+    magnitude = BigInt(`0x${reader.bytes(length, FIELD).toHex()}`);
+  } else {
+    // `asUintN` changes nothing, but lets the engine work in 64 bits.
+    while (length-- > 0) magnitude = BigInt.asUintN(64, magnitude << 8n | BigInt(reader.u8(FIELD)));
   }
   return isNegative ? -magnitude : magnitude;
 }
