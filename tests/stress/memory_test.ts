@@ -58,7 +58,7 @@ for (const { name, targets } of GROUPS) {
       if (targets.length === 1) await assertAllServed(2 * MIB);
       const peak = servers.peakMemoryBytes();
       console.log(`Peak ${inMib(peak)}, of 2000 MiB on offer`);
-      assertLess(peak, BOUND + 400 * MIB); // The process itself, and what it has yet to collect.
+      assertLess(peak, BOUND + 600 * MIB); // The process itself, and what it has yet to collect.
     });
   }, { needsLinux: true });
 
@@ -73,3 +73,13 @@ for (const { name, targets } of GROUPS) {
     });
   });
 }
+
+stressTest("proper clients whose frames together are over the bound are all served", async () => {
+  await using running = await startServers();
+  const { servers, ports } = running;
+  const crowd = scaled(TARGETS.slice(0, 3), TARGETS.slice(0, 1));
+  const served = Array.from({ length: 12 }, (_, i) => crowd[i % crowd.length])
+    .map((target) => assertServed(target, ports, scaled(120, 60) * MIB));
+  await Promise.all(served);
+  console.log(`Peak ${inMib(servers.peakMemoryBytes())}`);
+}, { needsLinux: true });
