@@ -35,5 +35,6 @@ export function withTable(page: string, table: Table): string {
   const [start, end] = [`<!-- ${table.name} -->`, `<!-- /${table.name} -->`];
   const [from, to] = [page.indexOf(start), page.indexOf(end)];
   if (from < 0 || to < from) throw new Error(`The page lacks ${start} and ${end}`);
-  return `${page.slice(0, from)}${start}\n\n${markdownOf(table)}\n\n${page.slice(to)}`;
+  const command = `From \`deno task bench ${table.name}\`:`;
+  return [page.slice(0, from) + start, command, markdownOf(table), page.slice(to)].join("\n\n");
 }
