@@ -5,6 +5,10 @@ import { ignore } from "./waiting.ts";
 
 const CHUNK_BYTES = 2 * 1024 * 1024;
 
+/** Buffers of files that have been sent, for the next ones. A new one costs as much as a read. */
+const spare: ArrayBuffer[] = [];
+const MAX_SPARE = 3;
+
 /**
  * A file as something to upload or serve. It is open from now until the transport has sent it or
  * given up. Deno only.
@@ -20,12 +24,14 @@ export async function openFile(path: string | URL): Promise<ByteSource> {
 
 /** Reads the next chunk while this one is being sent. A file that grows is sent as it was. */
 function readAhead(file: Deno.FsFile, size: number): ReadableStream<Bytes> {
-  const spare: ArrayBuffer[] = [];
   let remaining = size;
   const read = async () => {
     if (remaining === 0) return undefined;
-    const buffer = spare.pop() ?? new ArrayBuffer(Math.min(remaining, CHUNK_BYTES));
-    const count = await file.read(new Uint8Array(buffer).subarray(0, remaining));
+    const wanted = Math.min(remaining, CHUNK_BYTES);
+    const buffer = wanted > CHUNK_BYTES / 4
+      ? spare.pop() ?? new ArrayBuffer(CHUNK_BYTES)
+      : new ArrayBuffer(wanted);
+    const count = await file.read(new Uint8Array(buffer, 0, wanted));
     remaining -= count ?? 0;
     return count === null ? undefined : new Uint8Array(buffer, 0, count);
   };
@@ -33,15 +39,16 @@ function readAhead(file: Deno.FsFile, size: number): ReadableStream<Bytes> {
   let latest: Bytes | undefined;
   return new RecyclingStream({
     async pull(output) {
-      latest = await (next ?? read());
-      if (!latest) {
-        for (const buffer of spare) buffer.transfer(0); // Frees it without waiting for a collection.
-        return output.close();
-      }
+      const chunk = await (next ?? read());
+      if (!chunk) return output.close();
       (next = read()).catch(ignore); // The next pull gets the error, if there is a next pull.
-      output.enqueue(latest);
+      output.enqueue(latest = chunk);
     },
-  }, () => spare.push(latest!.buffer));
+  }, () => keep(latest!.buffer));
+}
+
+function keep(buffer: ArrayBuffer): void {
+  if (buffer.byteLength === CHUNK_BYTES && spare.length < MAX_SPARE) spare.push(buffer);
 }
 
 /** Opens `root/path`, if that is a file inside `root`. */

@@ -139,7 +139,6 @@ export class Connection<In, Out> {
           receive(batch[i]);
           while (this.#mustPause) await new Promise<void>((go) => this.#resumeReading = go);
         }
-        this.#pipeline.isBulk = this.#body?.isArriving === true;
         this.#progress();
         if (this.#turn.isOverdue(batch.length)) await this.#turn.next();
       }

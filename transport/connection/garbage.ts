@@ -5,28 +5,58 @@
 
 const MIB = 1024 * 1024;
 const SWEEP_THRESHOLD_BYTES = 64 * MIB;
-const SWEEP_EVERY_BYTES = 16 * MIB;
+
+/** Few enough for the buffers to be used again while they are in the processor's cache. */
+const MIN_BYTES_PER_SWEEP = 4 * MIB;
+/** Sweeps that take long come more rarely. */
+const BYTES_PER_SWEEP_MS = 16 * MIB;
+const MAX_BYTES_PER_SWEEP = 16 * MIB;
+/** What survives two sweeps stays until a full collection, and a large frame lives long. */
+const LARGE_FRAME_BYTES = 256 * 1024;
+const LARGE_FRAME_WEIGHT = 1 / 8;
 
 /** V8 lets external memory grow by a tenth between full collections: more than the threshold. */
 const HEADROOM_BYTES = 1024 * MIB;
+/** Once it has freed a buffer of this size, glibc keeps twice as much for the next ones. */
+const KEPT_BYTES = 16 * MIB;
 
-let unswept = 0;
+/** Slower traffic, and a larger heap, are left to V8. */
+const MAX_MS_PER_SWEEP = 250;
+const MAX_HEAP_BYTES = 256 * MIB;
+
+/** The connections whose traffic has called for the headroom, which lasts as long as they do. */
+const busy = /* @__PURE__ */ new Set<object>();
 let headroom: ArrayBuffer | undefined;
+let bytesToSweep = MIN_BYTES_PER_SWEEP;
+let lastSweep = -Infinity;
 
-/** Counts received bytes, and prompts a sweep now and then if that pays. */
-export function noteReceived(bytes: number, isBulk: boolean): void {
-  // Without headroom a prompt can cost a full collection, which only a bulk transfer is worth.
-  if (!(isBulk || headroom) || (unswept += bytes) < SWEEP_EVERY_BYTES) return;
-  unswept = 0;
-  if (!("Deno" in globalThis)) return; // A Worker would count it against its memory limit.
-  const ballast = reserve(SWEEP_THRESHOLD_BYTES);
-  new ArrayBuffer(128); // The threshold is checked on the next allocation.
-  ballast?.transfer(0);
+/** Counts what `connection` has received, of a frame that is `frameBytes` long so far. */
+export function noteReceived(connection: object, bytes: number, frameBytes: number): void {
+  bytesToSweep -= frameBytes > LARGE_FRAME_BYTES ? bytes * LARGE_FRAME_WEIGHT : bytes;
+  if (bytesToSweep > 0) return;
+  const start = performance.now();
+  if (start - lastSweep < MAX_MS_PER_SWEEP && (headroom ??= reserveHeadroom())) {
+    busy.add(connection);
+    const ballast = reserve(SWEEP_THRESHOLD_BYTES);
+    new ArrayBuffer(128); // The threshold is checked on the next allocation.
+    ballast?.transfer(0);
+  }
+  lastSweep = performance.now();
+  const earned = (lastSweep - start) * BYTES_PER_SWEEP_MS;
+  bytesToSweep = Math.min(Math.max(MIN_BYTES_PER_SWEEP, earned), MAX_BYTES_PER_SWEEP);
 }
 
-/** Makes full collections rare. Only for a process of our own: it shows as `external` memory. */
-export function reserveHeadroom(): void {
-  headroom ??= reserve(HEADROOM_BYTES);
+export function noteClosed(connection: object): void {
+  if (!busy.delete(connection) || busy.size > 0) return;
+  headroom?.transfer(0);
+  headroom = undefined;
+}
+
+function reserveHeadroom(): ArrayBuffer | undefined {
+  // An edge worker would count it against its memory limit.
+  if (!("Deno" in globalThis) || Deno.memoryUsage().heapTotal > MAX_HEAP_BYTES) return undefined;
+  reserve(KEPT_BYTES)?.transfer(0);
+  return reserve(HEADROOM_BYTES);
 }
 
 function reserve(bytes: number): ArrayBuffer | undefined {

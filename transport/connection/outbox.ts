@@ -139,7 +139,9 @@ export class Outbox<Out> {
         RecyclingStream.recycle(stream);
       }
       if (unread > 0) throw wrongSize(source, "fewer");
-      if (tail) await this.#pipeline.writeBytes(tail);
+      if (!tail) return;
+      await this.#pipeline.writeBytes(tail);
+      RecyclingStream.recycle(stream);
     } finally {
       this.#body = undefined;
       reader.cancel().catch(ignore);

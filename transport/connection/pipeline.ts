@@ -4,7 +4,7 @@ import { FrameDecoderStream } from "../../protocol/frame_decoder_stream.ts";
 import type { Carrier } from "../carriers/carrier.ts";
 import { RecyclingStream } from "../recycling_stream.ts";
 import { ignore } from "../waiting.ts";
-import { noteReceived } from "./garbage.ts";
+import { noteClosed, noteReceived } from "./garbage.ts";
 import { LIGHT_BYTES } from "./limits.ts";
 
 /** A wire format, with fresh streams for one connection. */
@@ -34,8 +34,6 @@ export class Pipeline<In, Out> {
   lastHeard: number = this.lastActive;
   /** Why the input ended, if the carrier failed. What it gave before that is still delivered. */
   readError: unknown;
-  /** Whether a raw body is arriving. */
-  isBulk = false;
   bytesRead = 0;
   bytesWritten = 0;
   /** About how much has arrived that is not yet a message. */
@@ -62,7 +60,9 @@ export class Pipeline<In, Out> {
     this.#toEncode = encoder.writable.getWriter();
     this.#encoded = encoder.readable.getReader();
     // A decoding error comes out of `read`.
-    this.#feed(carrier.readable, frameDecoder.writable.getWriter()).catch(ignore);
+    this.#feed(carrier.readable, frameDecoder.writable.getWriter()).catch(ignore).then(() =>
+      noteClosed(this)
+    );
   }
 
   read(): Promise<ReadableStreamReadResult<In[]>> {
@@ -125,7 +125,7 @@ export class Pipeline<In, Out> {
       }
       if (chunk === undefined) return frames.close();
       this.lastHeard = this.lastActive = performance.now();
-      noteReceived(chunk.length, this.isBulk);
+      noteReceived(this, chunk.length, this.unframedBytes);
       this.bytesRead += chunk.length;
       if ((this.unframedBytes += chunk.length) > LIGHT_BYTES) await this.onHeavy?.();
       await frames.write(chunk);
