@@ -9,7 +9,7 @@ import { asUsage } from "./command.ts";
 import { warn } from "./terminal.ts";
 import { threadOf } from "./thread_of.ts";
 
-export interface Setup {
+interface Setup {
   readonly settings: Record<string, string>;
   /** A URL. */
   readonly module?: string;

@@ -8,7 +8,7 @@ export type Secret =
   | ((appId: string) => string | undefined | PromiseLike<string | undefined>);
 
 /** PEM text. A process that only dials needs no key. */
-export interface TlsSettings {
+interface TlsSettings {
   readonly cert: string | undefined;
   readonly key: string | undefined;
 }

@@ -1,4 +1,5 @@
 import { ByteWriter } from "./byte_writer.ts";
+import { UNHURRIED } from "./queuing.ts";
 
 /**
  * Turns each batch of items into as few chunks as it can: one, unless a body is large.
@@ -10,14 +11,18 @@ export class EncoderStream<Item> extends TransformStream<readonly Item[], Uint8A
 
   constructor(write: (writer: ByteWriter, item: Item) => void) {
     const state = { writer: new ByteWriter(), chunkCount: 0 };
-    super({
-      transform(batch, output) {
-        for (const item of batch) write(state.writer, item);
-        const chunks = state.writer.take();
-        state.chunkCount = chunks.length;
-        for (const chunk of chunks) output.enqueue(chunk);
+    super(
+      {
+        transform(batch, output) {
+          for (const item of batch) write(state.writer, item);
+          const chunks = state.writer.take();
+          state.chunkCount = chunks.length;
+          for (const chunk of chunks) output.enqueue(chunk);
+        },
       },
-    });
+      UNHURRIED,
+      UNHURRIED,
+    );
     this.#state = state;
   }
 

@@ -1,4 +1,5 @@
 import { type Frame, FrameDecoder, type FrameFormat } from "./frame_decoder.ts";
+import { UNHURRIED } from "./queuing.ts";
 import { sparkFrames } from "./spark/frames.ts";
 
 /**
@@ -23,6 +24,6 @@ export class FrameDecoderStream extends TransformStream<Uint8Array, Frame[]> {
         if (frames.length > 0) output.enqueue(frames);
       },
       flush: () => decoder.end(),
-    });
+    }, UNHURRIED);
   }
 }

@@ -52,6 +52,7 @@ export class BlockTransferService implements AsyncDisposable {
   readonly #maxBytesInFlight: number;
   readonly #closing = new AbortController();
 
+  /** It dials a peer when a call first needs one. */
   constructor(options: BlockTransferOptions = {}) {
     const conf = this.#conf = new TransportConf("shuffle", options.conf);
     this.#options = options;

@@ -14,7 +14,7 @@ const MAX_ID_LENGTH = 256;
 const PRUNE_EVERY_MS = 60_000;
 
 /** An executor as it has described itself. */
-export interface Announcement extends ExecutorDirs {
+interface Announcement extends ExecutorDirs {
   readonly appId: string;
   readonly execId: string;
 }
@@ -36,7 +36,7 @@ export type News =
   | { readonly type: "blocksRemoved" };
 
 /** Whom a registry reports to. */
-export interface Audience {
+interface Audience {
   /** Resolves when every handler has heard. */
   tell(news: News): Awaitable<void>;
   onError(error: unknown): void;

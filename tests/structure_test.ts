@@ -57,8 +57,7 @@ test("imports go one way, by relative path", () => {
   assertEquals(wrong.map(({ path, specifier }) => `${path} imports ${specifier}`), []);
 }, ["read"]);
 
-// Off until the source passes it: some types are exported but named only in their own file.
-Deno.test.ignore("every export is imported by the source or by a test", () => {
+test("every export is imported by the source or by a test", () => {
   const files = source();
   const imports = Map.groupBy([...files, ...filesIn("tests")].flatMap(importsOf), (i) => i.target);
   const unused = files.filter(({ path }) => path !== "mod.ts").flatMap(({ path, code }) => {
@@ -67,4 +66,4 @@ Deno.test.ignore("every export is imported by the source or by a test", () => {
     return exportsOf(code).filter((name) => !taken.has(name)).map((name) => `${path}: ${name}`);
   });
   assertEquals(unused, []);
-});
+}, ["read"]);

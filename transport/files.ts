@@ -1,9 +1,10 @@
 import type { Bytes } from "../protocol/byte_reader.ts";
-import type { ByteSource } from "./payload.ts";
+import type { ByteSource, Payload } from "./payload.ts";
 import { RecyclingStream } from "./recycling_stream.ts";
 import { ignore } from "./waiting.ts";
 
 const CHUNK_BYTES = 2 * 1024 * 1024;
+const WHOLE_FILE_BYTES = 256 * 1024;
 
 /** Buffers of files that have been sent, for the next ones. A new one costs as much as a read. */
 const spare: ArrayBuffer[] = [];
@@ -16,6 +17,10 @@ const MAX_SPARE = 3;
 export async function openFile(path: string | URL): Promise<ByteSource> {
   // Opening a named pipe would block until it had a writer.
   if (!(await Deno.stat(path)).isFile) throw new TypeError(`Cannot send ${path}: not a file`);
+  return await open(path);
+}
+
+async function open(path: string | URL): Promise<ByteSource> {
   const file = await Deno.open(path);
   const close = () => file[Symbol.dispose]();
   const { size } = file.statSync();
@@ -51,24 +56,27 @@ function keep(buffer: ArrayBuffer): void {
   if (buffer.byteLength === CHUNK_BYTES && spare.length < MAX_SPARE) spare.push(buffer);
 }
 
-/** Opens `root/path`, if that is a file inside `root`. */
-export async function openFileWithin(root: string, path: string): Promise<ByteSource | undefined> {
+/** The file `root/path`, if that is one and is inside `root`. */
+export async function openFileWithin(root: string, path: string): Promise<Payload | undefined> {
   if (path.split(/[/\\]/).includes("..")) return undefined;
-  const real = await resolveWithin([root], `${root}/${path}`);
-  return real === undefined ? undefined : openFile(real);
+  const found = await findWithin([root], `${root}/${path}`);
+  if (!found) return undefined;
+  // Each step is a trip through Deno's thread pool, which costs more than a small file does.
+  return await (found.size <= WHOLE_FILE_BYTES ? Deno.readFile(found.path) : open(found.path));
 }
 
 /**
- * The real path of `path` if, with links resolved, that is a file inside one of `roots`, which are
- * real paths. All else is `undefined` alike, so that a peer learns nothing of what lies outside.
+ * The real path and size of `path` if, with links resolved, that is a file inside one of `roots`,
+ * which are real paths. All else is `undefined` alike, so that a peer learns nothing of what lies
+ * outside.
  */
-export async function resolveWithin(
+export async function findWithin(
   roots: readonly string[],
   path: string,
-): Promise<string | undefined> {
-  const real = await Deno.realPath(path).catch(() => undefined);
-  if (real === undefined || !roots.some((root) => isWithin(root, real))) return undefined;
-  return (await Deno.stat(real)).isFile ? real : undefined;
+): Promise<{ path: string; size: number } | undefined> {
+  const [real, info] = await Promise.all([Deno.realPath(path), Deno.stat(path)]).catch(() => []);
+  const isInside = info?.isFile && roots.some((root) => isWithin(root, real!));
+  return isInside ? { path: real!, size: info.size } : undefined;
 }
 
 export function isWithin(root: string, path: string): boolean {

@@ -6,6 +6,8 @@ export interface ByteSource {
   stream(): ReadableStream<Uint8Array>;
   /** Called once the source is done with, whether or not it was read. */
   close?(): void;
+  /** @internal All of it, if it is in memory. */
+  readonly whole?: Uint8Array;
 }
 
 /** What can be sent as a chunk, a stream or an upload. */
@@ -18,7 +20,7 @@ export function toSource(payload: Payload): ByteSource {
       output.enqueue(payload);
       output.close();
     };
-    return { size: payload.length, stream: () => new ReadableStream({ start }) };
+    return { size: payload.length, whole: payload, stream: () => new ReadableStream({ start }) };
   }
   if (Number.isSafeInteger(payload?.size) && payload.size >= 0 && "stream" in payload) {
     return payload;

@@ -7,7 +7,11 @@ import type { WaitOptions } from "./waiting.ts";
 
 type Settings = Omit<ListenerSettings, "onCarrier" | "onError">;
 
-/** A TCP listener and the connections that it has accepted. */
+/**
+ * A TCP listener and the connections that it has accepted.
+ *
+ * @internal
+ */
 export class Server<Client extends Closable> implements AsyncDisposable {
   readonly #listener: TcpListener;
   readonly #clients: Clients<Client>;

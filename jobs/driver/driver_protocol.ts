@@ -5,7 +5,7 @@ import { encodeValue } from "../../protocol/value/encode.ts";
 import { RpcError } from "../../transport/errors.ts";
 import { decodeFailure } from "../../transport/failures.ts";
 import { pathOf, toUrl } from "../../transport/file_urls.ts";
-import { resolveWithin } from "../../transport/files.ts";
+import { findWithin } from "../../transport/files.ts";
 import { ignore } from "../../transport/waiting.ts";
 import { toSparkCounters } from "../counters.ts";
 import { describeJobError, JobError } from "../job_error.ts";
@@ -158,8 +158,8 @@ export class DriverProtocol {
   async #allowed(location: string): Promise<string> {
     const url = toUrl(location);
     const isLocal = url.protocol === "file:" && url.host === "";
-    const real = isLocal && await resolveWithin(this.#allowPaths, pathOf(url));
-    if (real) return real;
+    const found = isLocal && await findWithin(this.#allowPaths, pathOf(url));
+    if (found) return found.path;
     const message = `Cannot add ${location}: it is not a file in a folder that the driver allows`;
     throw new JobError(message, { code: "not_found" });
   }

@@ -1,3 +1,4 @@
+import { UNHURRIED } from "../../protocol/queuing.ts";
 import { ConnectionError, messageOf } from "../errors.ts";
 import { withinHandshake } from "../handshake.ts";
 import { RecyclingStream } from "../recycling_stream.ts";
@@ -121,7 +122,7 @@ export function socketCarrier(
         throw error;
       }),
     close: () => socket.closeWrite().then(() => flushed).finally(endDirection),
-  });
+  }, UNHURRIED);
   return { readable, writable, remoteAddress: formatHostPort(socket.remoteAddr) };
 }
 

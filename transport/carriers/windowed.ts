@@ -20,7 +20,7 @@ const ANSWER_MS = 1;
 
 /**
  * Deno writes a larger message's header apart, and Nagle's algorithm then holds the rest, unless
- * that fills enough segments to be acknowledged at once.
+ * that fills enough segments to be acknowledged at once. So a whole one goes ahead, to be answered.
  */
 const WHOLE_WRITE_BYTES = 1020;
 const BULK_BYTES = 160 * 1024;
@@ -35,7 +35,7 @@ export const WINDOW_BYTES = 4 * 1024 * 1024;
 const MESSAGE_COST = 256;
 
 /** A link that moves messages, in order. */
-export interface MessageLink {
+interface MessageLink {
   send(message: Bytes): void;
   close(): void;
 }
@@ -107,7 +107,8 @@ export class WindowedCarrier implements Carrier {
     this.#onCredit?.();
     const kind = bytes[0] & KIND_MASK;
     if (bytes[0] & ANSWER_NOW && !this.hasNagle) this.#send(DATA);
-    else if (bytes[0] & ANSWER_SOON && !this.hasNagle) {
+    // A second answer is for a header that has left after the first one came.
+    if (bytes[0] & ANSWER_SOON && !this.hasNagle) {
       this.#owesAnswer = true;
       this.#answerAlarm.ringBy(performance.now() + ANSWER_MS);
     }
@@ -131,15 +132,17 @@ export class WindowedCarrier implements Carrier {
   }
 
   async #write(chunk: Uint8Array): Promise<void> {
-    for (let at = 0; at < chunk.length;) {
-      const isCut = this.hasNagle && chunk.length - at < BULK_BYTES;
-      const isFirst = isCut && at === 0 && chunk.length > WHOLE_WRITE_BYTES;
-      const data = chunk.subarray(at, at += isCut ? WHOLE_WRITE_BYTES : MAX_DATA_BYTES);
+    for (let at = 0, wasHerald = false; at < chunk.length;) {
+      const left = chunk.length - at;
+      const isHerald: boolean = this.hasNagle && !wasHerald && left > WHOLE_WRITE_BYTES &&
+        left < BULK_BYTES;
+      const data = chunk.subarray(at, at += isHerald ? WHOLE_WRITE_BYTES : MAX_DATA_BYTES);
+      wasHerald = isHerald;
       while (this.#credit < costOf(data) && !this.#isGone) {
         await new Promise<void>((resume) => this.#onCredit = resume);
       }
       this.#credit -= costOf(data);
-      this.#send(isFirst ? DATA | ANSWER_NOW : DATA, data);
+      this.#send(isHerald ? DATA | ANSWER_NOW : DATA, data);
       if (this.#isGone) throw new Error("the link has closed");
     }
   }

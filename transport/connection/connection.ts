@@ -4,6 +4,7 @@ import { ConnectionError, messageOf } from "../errors.ts";
 import { type ByteSource, closeSource } from "../payload.ts";
 import { Alarm, checkWaitOptions, ignore, type WaitOptions, within } from "../waiting.ts";
 import { Calls, type Request } from "./calls.ts";
+import type { Collector } from "./garbage.ts";
 import { Inbox, type Responder } from "./inbox.ts";
 import { type Limits, MAX_UNSENT_COUNT } from "./limits.ts";
 import { Outbox } from "./outbox.ts";
@@ -17,6 +18,7 @@ interface ConnectionOptions {
   /** Whether silence closes the connection even when nothing is awaited. */
   readonly closeIdle: boolean;
   readonly limits: Limits;
+  readonly collector?: Collector;
   /** What to check if the connection fails before its first message. */
   readonly hint?: string;
 }
@@ -71,7 +73,7 @@ export class Connection<In, Out> {
     this.#hint = options.hint;
     this.#stride = carrier.hasSlowWrites ? Infinity : STRIDE;
     ({ promise: this.closed, resolve: this.#resolveClosed } = Promise.withResolvers());
-    this.#pipeline = new Pipeline(carrier, codec);
+    this.#pipeline = new Pipeline(carrier, codec, options.collector);
     this.#outbox = new Outbox(this.#pipeline, {
       flushed: () => {
         this.#inbox.resume();

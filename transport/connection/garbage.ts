@@ -30,8 +30,16 @@ let headroom: ArrayBuffer | undefined;
 let bytesToSweep = MIN_BYTES_PER_SWEEP;
 let lastSweep = -Infinity;
 
-/** Counts what `connection` has received, of a frame that is `frameBytes` long so far. */
-export function noteReceived(connection: object, bytes: number, frameBytes: number): void {
+/** Hears of connections' input. */
+export interface Collector {
+  /** `frameBytes` is how long the frame that they belong to is so far. */
+  noteReceived(connection: object, bytes: number, frameBytes: number): void;
+  noteClosed(connection: object): void;
+}
+
+export const COLLECTOR: Collector = { noteReceived, noteClosed };
+
+function noteReceived(connection: object, bytes: number, frameBytes: number): void {
   bytesToSweep -= frameBytes > LARGE_FRAME_BYTES ? bytes * LARGE_FRAME_WEIGHT : bytes;
   if (bytesToSweep > 0) return;
   const start = performance.now();
@@ -46,7 +54,7 @@ export function noteReceived(connection: object, bytes: number, frameBytes: numb
   bytesToSweep = Math.min(Math.max(MIN_BYTES_PER_SWEEP, earned), MAX_BYTES_PER_SWEEP);
 }
 
-export function noteClosed(connection: object): void {
+function noteClosed(connection: object): void {
   if (!busy.delete(connection) || busy.size > 0) return;
   headroom?.transfer(0);
   headroom = undefined;

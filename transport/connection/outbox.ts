@@ -26,6 +26,8 @@ interface OutboxEvents {
 }
 
 const MAX_BATCH_BYTES = 128 * 1024;
+/** A raw body up to this size is cheaper to copy behind its message than to write apart. */
+const MAX_JOINED_BYTES = 32 * 1024;
 
 /** The coalescing writer: all that is pushed in one tick, or during a write, shares the next. */
 export class Outbox<Out> {
@@ -119,6 +121,9 @@ export class Outbox<Out> {
   async #writeWithSource(batch: Outgoing<Out>[]): Promise<void> {
     const last = batch.at(-1)!;
     const source = last.source!;
+    if (source.whole && source.size <= MAX_JOINED_BYTES) {
+      return await this.#pipeline.write(batch.map(messageOf), source.whole);
+    }
     const [stream, reader] = open(source);
     const body = this.#body = { of: last, reader, remaining: source.size };
     try {

@@ -1,10 +1,11 @@
+import { concat } from "../../protocol/byte_writer.ts";
 import type { EncoderStream } from "../../protocol/encoder_stream.ts";
 import type { Frame, FrameFormat } from "../../protocol/frame_decoder.ts";
 import { FrameDecoderStream } from "../../protocol/frame_decoder_stream.ts";
 import type { Carrier } from "../carriers/carrier.ts";
 import { RecyclingStream } from "../recycling_stream.ts";
 import { ignore } from "../waiting.ts";
-import { noteClosed, noteReceived } from "./garbage.ts";
+import type { Collector } from "./garbage.ts";
 import { LIGHT_BYTES } from "./limits.ts";
 
 /** A wire format, with fresh streams for one connection. */
@@ -51,7 +52,11 @@ export class Pipeline<In, Out> {
   readonly #encoded: ReadableStreamDefaultReader<Uint8Array>;
   #pieceBytes = MIN_PIECE_BYTES;
 
-  constructor(carrier: Carrier, { frames, decoder, encoder }: Codec<In, Out>) {
+  constructor(
+    carrier: Carrier,
+    { frames, decoder, encoder }: Codec<In, Out>,
+    collector?: Collector,
+  ) {
     const frameDecoder = new FrameDecoderStream(frames);
     this.#fromPeer = carrier.readable.getReader();
     this.#toPeer = carrier.writable.getWriter();
@@ -60,9 +65,8 @@ export class Pipeline<In, Out> {
     this.#toEncode = encoder.writable.getWriter();
     this.#encoded = encoder.readable.getReader();
     // A decoding error comes out of `read`.
-    this.#feed(carrier.readable, frameDecoder.writable.getWriter()).catch(ignore).then(() =>
-      noteClosed(this)
-    );
+    this.#feed(carrier.readable, frameDecoder.writable.getWriter(), collector).catch(ignore)
+      .then(() => collector?.noteClosed(this));
   }
 
   read(): Promise<ReadableStreamReadResult<In[]>> {
@@ -77,13 +81,14 @@ export class Pipeline<In, Out> {
     if (wasHeavy) this.onHeavy?.();
   }
 
-  /** Resolves when the carrier has taken every byte. One write at a time. */
-  async write(batch: readonly Out[]): Promise<void> {
+  /** Resolves when the carrier has taken every byte, and then `after`. One write at a time. */
+  async write(batch: readonly Out[], after?: Uint8Array): Promise<void> {
     this.#toEncode.write(batch).catch(ignore); // An encoding error comes out of the read below.
-    let count = 0;
-    do await this.writeBytes((await this.#encoded.read()).value!); while (
-      ++count < this.#encoder.chunkCount
-    );
+    for (let count = 1, isLast = false; !isLast; count++) {
+      const chunk = (await this.#encoded.read()).value!;
+      isLast = count >= this.#encoder.chunkCount;
+      await this.writeBytes(isLast && after ? concat([chunk, after]) : chunk);
+    }
     this.#encoder.recycle();
   }
 
@@ -115,7 +120,11 @@ export class Pipeline<In, Out> {
     this.#decoded.cancel(reason).catch(ignore);
   }
 
-  async #feed(source: ReadableStream, frames: WritableStreamDefaultWriter): Promise<void> {
+  async #feed(
+    source: ReadableStream,
+    frames: WritableStreamDefaultWriter,
+    collector?: Collector,
+  ): Promise<void> {
     while (true) {
       let chunk: Uint8Array | undefined;
       try {
@@ -125,7 +134,7 @@ export class Pipeline<In, Out> {
       }
       if (chunk === undefined) return frames.close();
       this.lastHeard = this.lastActive = performance.now();
-      noteReceived(this, chunk.length, this.unframedBytes);
+      collector?.noteReceived(this, chunk.length, this.unframedBytes);
       this.bytesRead += chunk.length;
       if ((this.unframedBytes += chunk.length) > LIGHT_BYTES) await this.onHeavy?.();
       await frames.write(chunk);

@@ -8,7 +8,7 @@ import type { Ask, Metric, Prepare, Thread } from "./thread.ts";
 import { WorkerThread } from "./worker_thread.ts";
 
 /** What {@linkcode ServerThreads} runs. */
-export interface ThreadPlan<Setup, News, Request> {
+interface ThreadPlan<Setup, News, Request> {
   /** More than one needs {@linkcode whyOneThread} to give nothing. */
   readonly count: number;
   /** Whether to wait for them all at start. Otherwise the first gets the earliest clients. */
