@@ -8,7 +8,8 @@ import { assertServed, registerBlock, TARGETS } from "./targets.ts";
 const LIMIT = scaled(256, 128);
 const FLOOD = scaled(3, 1.5) * LIMIT;
 
-for (const target of TARGETS) {
+// The first two accept as the shuffle service does, so the short form leaves them out.
+for (const target of scaled(TARGETS, TARGETS.slice(2))) {
   stressTest(`${target.name} serves on when idle peers want every descriptor`, async () => {
     await using running = await startServers({ descriptors: LIMIT });
     const { servers, ports } = running;

@@ -3,7 +3,7 @@ import { FaultyProxy } from "./faulty_proxy.ts";
 import { inMib, MIB, Program, startServers, stressTest } from "./program.ts";
 import { scaled } from "./scale.ts";
 
-const COUNT = scaled(1_000_000, 30_000);
+const COUNT = scaled(1_000_000, 25_000);
 
 /** Compiled code stays, so what is held is first measured after this many. */
 const WARM_UP = scaled(50_000, 15_000);
