@@ -5,7 +5,7 @@ import { ProtocolError } from "./protocol_error.ts";
 export type Bytes = Uint8Array<ArrayBuffer>;
 
 // A leading U+FEFF is data to Java.
-const UTF8 = /* @__PURE__ */ new TextDecoder("utf-8", { ignoreBOM: true });
+export const UTF8: TextDecoder = /* @__PURE__ */ new TextDecoder("utf-8", { ignoreBOM: true });
 
 const NOTHING = /* @__PURE__ */ new Uint8Array(0);
 

@@ -1,7 +1,7 @@
 // Kryo's scalars, from its Input and Output classes. Versions 3 and 4 agree on them.
 
-import type { ByteReader } from "../byte_reader.ts";
-import type { ByteWriter } from "../byte_writer.ts";
+import { type ByteReader, UTF8 } from "../byte_reader.ts";
+import { type ByteWriter, encodeUtf8 } from "../byte_writer.ts";
 import { readJavaChars, writeJavaChars } from "../java_chars.ts";
 import { ProtocolError } from "../protocol_error.ts";
 
@@ -84,6 +84,9 @@ const MAX_SHORT_FORM = 63;
  * ASCII of 2 to 63 characters is its bytes, with the top bit set on the last. Anything else starts
  * with that bit set, on its length plus one: six bits, a flag for more, then a varint.
  */
+/** But for surrogates, Java's bytes are UTF-8, and from this length on the platform is faster. */
+const MIN_NATIVE_LENGTH = 256;
+
 export function writeString(writer: ByteWriter, text: string): void {
   if (typeof text !== "string") throw new TypeError(`Cannot encode a ${typeof text} as a String`);
   if (text.length >= 2 && text.length <= MAX_SHORT_FORM && writer.tryAscii(text)) {
@@ -93,7 +96,9 @@ export function writeString(writer: ByteWriter, text: string): void {
   const count = text.length + 1;
   writer.u8(0x80 | (count > 0x3f ? 0x40 : 0) | count & 0x3f);
   if (count > 0x3f) writer.varint(count >>> 6);
-  writeJavaChars(writer, text);
+  const isPlain = text.length >= MIN_NATIVE_LENGTH && !/[\ud800-\udfff]/.test(text);
+  if (isPlain) writer.bytes(encodeUtf8(text));
+  else writeJavaChars(writer, text);
 }
 
 export function readString(reader: ByteReader, field: string, isCommon = false): string {
@@ -107,5 +112,25 @@ export function readString(reader: ByteReader, field: string, isCommon = false):
   if (count < 0 || count > reader.remaining) {
     throw new ProtocolError(`Cannot read ${field}: it claims ${count} characters`);
   }
-  return readJavaChars(reader, field, count);
+  const plain = count >= MIN_NATIVE_LENGTH ? readAsUtf8(reader, field, count) : undefined;
+  return plain ?? readJavaChars(reader, field, count);
+}
+
+/** Reads `count` units with the platform's decoder, if it agrees with Java's on them. */
+function readAsUtf8(reader: ByteReader, field: string, count: number): string | undefined {
+  const { buffer, byteOffset } = reader.bytes(0, field);
+  const rest = new Uint8Array(buffer, byteOffset, reader.remaining);
+  const attempt = (size: number) => {
+    const text = UTF8.decode(rest.subarray(0, size));
+    if (text.length !== count || /[\ud800-\udfff\ufffd]/.test(text)) return undefined;
+    reader.skip(size, field);
+    return text;
+  };
+  const ascii = rest.subarray(0, 32).every((byte) => byte < 0x80) && attempt(count);
+  if (ascii) return ascii;
+  let size = 0;
+  for (let i = 0; i < count && size < rest.length; i++) {
+    size += rest[size] < 0x80 ? 1 : rest[size] < 0xe0 ? 2 : 3;
+  }
+  return attempt(size);
 }

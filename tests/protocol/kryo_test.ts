@@ -6,6 +6,8 @@ import { classesOf, type ClassTable, FrameDecoderStream, JobDecoderStream } from
 import { JobEncoderStream, jobFrames, Kryo, ProtocolError } from "../../mod.ts";
 import { ByteReader } from "../../protocol/byte_reader.ts";
 import { ByteWriter, concat } from "../../protocol/byte_writer.ts";
+import { writeJavaChars } from "../../protocol/java_chars.ts";
+import { readString, writeString } from "../../protocol/job/kryo_scalars.ts";
 import { seeded, test } from "../helpers.ts";
 import containers from "../vectors/kryo-containers.json" with { type: "json" };
 import hive2 from "../vectors/kryo-hive2.json" with { type: "json" };
@@ -161,4 +163,20 @@ test("an array class may have 16 dimensions, and a graph may name 256 classes", 
     writer.bytes(decodeHex("5bc900"));
   }
   assertThrows(() => read(kryo, writer.takeChunk()), ProtocolError, "over 256 classes");
+});
+
+test("long strings have Java's bytes, whichever way they are coded", () => {
+  for (const odd of ["", "\0", "é", "\ufeff", "語", "\ufffd", "😀", "\ud800"]) {
+    for (const text of [odd + "a".repeat(300), "a".repeat(300) + odd, odd.repeat(300)]) {
+      const [ours, java] = [new ByteWriter(), new ByteWriter()];
+      writeString(ours, text);
+      writeJavaChars(java, text);
+      const size = ours.length;
+      ours.bytes(new Uint8Array(700).fill(0x41));
+      const [written, expected] = [ours.takeChunk(), java.takeChunk()];
+      assertEquals(written.subarray(size - expected.length, size), expected);
+      const reader = new ByteReader().reset(written);
+      assertEquals([readString(reader, "text"), reader.remaining], [text, 700]);
+    }
+  }
 });
