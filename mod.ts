@@ -75,6 +75,7 @@ export { tcpCarrier } from "./transport/carriers/tcp.ts";
 export type { WebSocketHandler, WebSocketOptions } from "./transport/carriers/upgrade.ts";
 export { type Token, webSocketCarrier } from "./transport/carriers/websocket.ts";
 export { type PoolOptions, TransportClientFactory } from "./transport/client_factory.ts";
+export { reserveHeadroom } from "./transport/connection/garbage.ts";
 export type { ByteStream } from "./transport/connection/raw_body.ts";
 export {
   AuthenticationError,
@@ -87,6 +88,7 @@ export { openFile } from "./transport/files.ts";
 export { Gateway, type GatewayOptions } from "./transport/gateway.ts";
 export { type Bootstrap, type Bootstrapped, Handshake } from "./transport/handshake.ts";
 export type { ByteSource, Payload } from "./transport/payload.ts";
+export type { PermissionName } from "./transport/permissions.ts";
 export type { MergedBlockId, MergedBlockMeta, Reply, RpcHandler } from "./transport/rpc_handler.ts";
 export { type Chunk, StreamManager } from "./transport/stream_manager.ts";
 export { TransportClient } from "./transport/transport_client.ts";
@@ -150,7 +152,7 @@ export type {
 } from "./jobs/job_types.ts";
 export type { EmbeddedDriverOptions } from "./jobs/launch/embedded_driver.ts";
 export type { HiveDriverOptions } from "./jobs/launch/hive_driver.ts";
-export type { PermissionName, Permissions } from "./jobs/launch/permissions.ts";
+export type { Permissions } from "./jobs/launch/permissions.ts";
 export { type Metrics, MetricsCollection, type TaskId, type TaskMetrics } from "./jobs/metrics.ts";
 export {
   type ClientOptions,

@@ -8,7 +8,7 @@ import type { WebSocketHandler, WebSocketOptions } from "../transport/carriers/u
 import { makeRoomAfter } from "../transport/descriptors.ts";
 import { messageOf } from "../transport/errors.ts";
 import type { Metric } from "../transport/threads/thread.ts";
-import { type Awaitable, delay } from "../transport/waiting.ts";
+import { type Awaitable, delay, ignore } from "../transport/waiting.ts";
 import { type Arguments, asUsage, type Option } from "./command.ts";
 import { metricsPage } from "./metrics.ts";
 import { warn } from "./terminal.ts";
@@ -63,16 +63,17 @@ export function serveHttp(
 }
 
 /**
- * `Deno.serve` ends when it finds no descriptor for a client. That closes every socket that has not
- * been upgraded, which is also the only way to be rid of those that never send a request.
+ * `Deno.serve` stops accepting when it finds no descriptor for a client. Shutting it down closes
+ * all of its sockets, which is the only way to be rid of those that never send a request.
  */
 async function revive(server: Deno.HttpServer, serve: () => Deno.HttpServer): Promise<never> {
-  for (let finished = server.finished;; finished = Promise.try(() => serve().finished)) {
-    await finished.catch((cause) => {
+  for (let current = Promise.resolve(server);; current = delay(ACCEPT_RETRY_MS).then(serve)) {
+    await current.then(({ finished }) => finished).catch((cause) => {
       makeRoomAfter(cause);
       warn(`Restarting the HTTP port: ${messageOf(cause)}`);
     });
-    await delay(ACCEPT_RETRY_MS);
+    // Not awaited, since that waits for answers that a peer need never take.
+    current.then((failed) => failed.shutdown()).catch(ignore);
   }
 }
 

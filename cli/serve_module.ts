@@ -2,13 +2,17 @@ import type { TransportConf } from "../conf/transport_conf.ts";
 import { methodsOf } from "../rpc/endpoint.ts";
 import { RpcEnv } from "../rpc/rpc_env.ts";
 import { toHostPort } from "../transport/carriers/address.ts";
+import { messageOf } from "../transport/errors.ts";
 import type { Thread } from "../transport/threads/thread.ts";
 import { asUsage, UsageError } from "./command.ts";
 import { threadOf } from "./thread_of.ts";
 
 /** Imports a user's module, to serve its exports. */
 export async function endpointsOf(url: URL, conf: TransportConf, files?: string): Promise<Thread> {
-  const endpoints = findEndpoints(url, await import(url.href));
+  const exports = await import(url.href).catch((cause) => {
+    throw new Error(`Cannot load ${url}: ${messageOf(cause).split("\n")[0]}`, { cause });
+  });
+  const endpoints = findEndpoints(url, exports);
   return threadOf(async (where) => {
     const env = await RpcEnv.create({ ...where, port: where.port ?? 0, conf });
     for (const [name, endpoint] of endpoints) env.setupEndpoint(name, endpoint);

@@ -1,6 +1,7 @@
 // One thread of the `serve` command, and its Workers' entry point.
 
 import { TransportConf } from "../conf/transport_conf.ts";
+import { reserveHeadroom } from "../transport/connection/garbage.ts";
 import { StreamManager } from "../transport/stream_manager.ts";
 import type { Thread } from "../transport/threads/thread.ts";
 import { runInWorker } from "../transport/threads/worker_thread.ts";
@@ -17,6 +18,7 @@ interface Setup {
 }
 
 export async function prepare({ settings, module, files }: Setup): Promise<Thread> {
+  reserveHeadroom();
   const conf = TransportConf.fromSparkConf(settings, "rpc");
   if (!module) return echo(conf, files);
   const { endpointsOf } = await import("./serve_module.ts");

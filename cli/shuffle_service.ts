@@ -39,6 +39,11 @@ export const command: Command = {
     });
     // A read blocks its thread, so the one that answers health checks reads nothing.
     const staysFree = args.has("http-port") && mayStartWorkers();
+    if (args.has("http-port") && !staysFree) {
+      warn(
+        "a slow read will hold up /healthz: a Worker needs permission to load Flintwire's files",
+      );
+    }
     await using threads: ServerThreads<Setup, News, Request> = new ServerThreads({
       count: threadCount(conf),
       waitsForAll: conf.serverThreads > 0,

@@ -1,4 +1,4 @@
-import { messageOf } from "../transport/errors.ts";
+import { messageOf, withoutStack } from "../transport/errors.ts";
 import { type ErrorContext, printable } from "../transport/failures.ts";
 import { within } from "../transport/waiting.ts";
 
@@ -13,14 +13,13 @@ export function harmless(text: string): string {
   return text.replace(/[^\t\n]+/g, printable);
 }
 
-/** Writes an error as one line. A JVM's failure is a whole stack trace, whose first line says it. */
+/** Writes an error as one line. */
 export function warn(error: unknown, context?: ErrorContext): void {
   if (error instanceof WithDetails) {
     return console.error("%s", `flintwire: ${harmless(error.message)}`);
   }
   const id = context?.id ? `internal error ${context.id}: ` : "";
-  const [line] = messageOf(error).split(/\r?\n[ \t]+at /);
-  console.error("%s", `flintwire: ${id}${printable(line)}`);
+  console.error("%s", `flintwire: ${id}${printable(withoutStack(messageOf(error)))}`);
 }
 
 /** Copies bytes to standard output: exactly, or as harmless text if that is a terminal. */

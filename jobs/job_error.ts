@@ -1,4 +1,4 @@
-import { messageOf, RpcError } from "../transport/errors.ts";
+import { messageOf, RpcError, withoutStack } from "../transport/errors.ts";
 import { decodeFailure, encodeFailure } from "../transport/failures.ts";
 
 /** Options of {@linkcode JobError}. */
@@ -63,5 +63,5 @@ function traceOf(error: unknown, depth: number): string {
 /** Reads such a text, or a JVM's stack trace, or the `RpcError` that either arrived as. */
 export function toJobError(failure: string | RpcError): JobError {
   const { message, code, data } = typeof failure === "string" ? decodeFailure(failure) : failure;
-  return new JobError(message.split(/\r?\n[ \t]+at /)[0], { code, data, remoteStack: message });
+  return new JobError(withoutStack(message), { code, data, remoteStack: message });
 }

@@ -9,7 +9,7 @@ import { type DecodedJobMessage, jobFrames, type JobMessage } from "../protocol/
 import { ProtocolError } from "../protocol/protocol_error.ts";
 import { Connection } from "../transport/connection/connection.ts";
 import type { Responder } from "../transport/connection/inbox.ts";
-import { COLLECTOR } from "../transport/connection/garbage.ts";
+import { noteReceived } from "../transport/connection/garbage.ts";
 import { ROOMY } from "../transport/connection/limits.ts";
 import { type ConnectionError, RpcError } from "../transport/errors.ts";
 import { decodeFailure, encodeFailure, type ErrorListener } from "../transport/failures.ts";
@@ -70,7 +70,7 @@ export class JobRpc implements AsyncDisposable {
       frames: jobFrames(conf.maxMessageBytes),
       decoder: new JobDecoderStream(kryo),
       encoder: new JobEncoderStream(kryo, conf.maxMessageBytes),
-    }, { idleTimeoutMs: 0, closeIdle: false, limits: ROOMY, collector: COLLECTOR });
+    }, { idleTimeoutMs: 0, closeIdle: false, limits: ROOMY, onReceived: noteReceived });
     const responder: Responder<DecodedJobMessage> = {
       serve: (call) => this.#serve(call),
       refuse: (call, reason) => {

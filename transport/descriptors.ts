@@ -1,6 +1,8 @@
 // Idle peers must not hold every descriptor: a newcomer needs one, and so does each file that is
 // served and each executor that is started. `Deno.serve` even ends when it finds none.
 
+import { holds, PERMISSION_NAMES } from "./permissions.ts";
+
 /** A connection that could give up its descriptor. */
 export interface Tenant {
   /** Whether its peer has yet to send a whole message. */
@@ -16,8 +18,8 @@ const MAX_RESERVED = 1024;
 
 /** A connection that has spoken is in use until it has been quiet for this long. */
 const MIN_QUIET_MS = 1000;
-
-const PERMISSIONS = ["read", "write", "net", "env", "sys", "run", "ffi", "import"] as const;
+/** `accept` fails as soon as a newcomer has taken the last descriptor, which must not cost it that. */
+const TIME_TO_SPEAK_MS = 100;
 
 /** Those of every server, since descriptors belong to the process. */
 const tenants = /* @__PURE__ */ new Set<Tenant>();
@@ -35,7 +37,7 @@ export function removeTenant(tenant: Tenant): void {
 /** If `error` says that descriptors have run out, frees some. Tells whether it has. */
 export function makeRoomAfter(error: unknown): boolean {
   if (!/Too many open files/.test(`${error}`)) return false;
-  return evict(reserveOf(tenants.size), MIN_QUIET_MS) > 0;
+  return evict(reserveOf(tenants.size), MIN_QUIET_MS, TIME_TO_SPEAK_MS) > 0;
 }
 
 /** Call it for each new connection. It counts more often the fewer descriptors are left. */
@@ -59,9 +61,7 @@ function reserveOf(count: number): number {
 /** Only Linux tells, and Deno passes that on only with every permission. */
 function readLimit(): number {
   try {
-    const hasAll = PERMISSIONS.every((name) =>
-      Deno.permissions.querySync({ name }).state === "granted"
-    );
+    const hasAll = PERMISSION_NAMES.every((name) => holds(name));
     const limits = hasAll ? Deno.readTextFileSync("/proc/self/limits") : "";
     return Number(/^Max open files +(\d+)/m.exec(limits)?.[1] ?? Infinity);
   } catch {
@@ -82,11 +82,11 @@ function countOpen(limit: number): number {
  * The longest quiet go first, and mute ones before others. A mute one that has only just come may
  * be about to speak, so it goes only if it is one of a flood.
  */
-function evict(wanted: number, minQuietMs: number): number {
+function evict(wanted: number, minQuietMs: number, minMuteMs = 0): number {
   const now = performance.now();
   const all = Array.from(tenants, (tenant) => ({ tenant, quietMs: now - tenant.quietSince }))
     .sort((a, b) => a.quietMs - b.quietMs || 0);
-  const mute = all.filter(({ tenant }) => tenant.isMute);
+  const mute = all.filter(({ tenant, quietMs }) => tenant.isMute && quietMs >= minMuteMs);
   const idle = all.filter(({ tenant, quietMs }) => !tenant.isMute && quietMs >= minQuietMs);
   for (let count = 0; count < wanted; count++) {
     const isMutesTurn = mute.length > tenants.size / 2 || mute.at(-1)?.quietMs! >= MIN_QUIET_MS;

@@ -49,6 +49,11 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** A JVM's failure is a whole stack trace, whose start says it all. */
+export function withoutStack(text: string): string {
+  return text.split(/\r?\n[ \t]+at /, 1)[0];
+}
+
 /** The peers do not share a secret, or a way to prove it. */
 export class AuthenticationError extends Error {
   /** Tells it from other errors where `instanceof` cannot, as across bundles. */

@@ -1,7 +1,6 @@
 import type { TransportConf } from "../conf/transport_conf.ts";
 import type { Inbound, Message, Outbound } from "../protocol/spark/messages.ts";
 import type { Connection } from "./connection/connection.ts";
-import type { Collector } from "./connection/garbage.ts";
 import type { Responder } from "./connection/inbox.ts";
 import { BODY_BUFFER_BYTES, type Limits } from "./connection/limits.ts";
 import type { RawBody } from "./connection/raw_body.ts";
@@ -24,8 +23,8 @@ export interface Services {
   readonly onError: ErrorListener;
   readonly closeIdle: boolean;
   readonly limits: Limits;
-  /** Left out by a client that is meant for browsers, where it does nothing. */
-  readonly collector?: Collector;
+  /** Left out by a client that takes no raw bodies. */
+  readonly onReceived?: (bytes: number, isRawBody: boolean) => void;
   /** Left out by a client that serves no streams, which keeps that code out of its bundle. */
   serveStreams?(
     connection: Connection<Inbound, Outbound>,

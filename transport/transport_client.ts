@@ -36,12 +36,12 @@ export class TransportClient implements AsyncDisposable {
 
   /** @internal */
   constructor({ carrier, identity, hint }: Bootstrapped, services: Services) {
-    const { conf, handler, onError, closeIdle, limits, collector } = services;
+    const { conf, handler, onError, closeIdle, limits, onReceived } = services;
     const connection = this.#connection = new Connection(carrier, {
       frames: sparkFrames(conf.maxFrameBytes),
       decoder: new MessageDecoderStream(),
       encoder: new MessageEncoderStream(),
-    }, { idleTimeoutMs: conf.connectionTimeoutMs, closeIdle, limits, collector, hint });
+    }, { idleTimeoutMs: conf.connectionTimeoutMs, closeIdle, limits, onReceived, hint });
     const responses = this.#responses = new ResponseHandler(connection);
     const requests = new RequestHandler(connection, this, services);
     this.identity = identity;

@@ -8,7 +8,7 @@ import type { ListenerSettings, ListenOptions } from "./carriers/listener.ts";
 import type { WebSocketHandler, WebSocketOptions } from "./carriers/upgrade.ts";
 import { TransportClientFactory } from "./client_factory.ts";
 import { Clients, type Gate } from "./clients.ts";
-import { COLLECTOR } from "./connection/garbage.ts";
+import { noteReceived } from "./connection/garbage.ts";
 import { type Limits, TIGHT } from "./connection/limits.ts";
 import { type ErrorListener, guarded } from "./failures.ts";
 import { type Admission, type Bootstrap, runBootstraps, toIdentity } from "./handshake.ts";
@@ -81,7 +81,7 @@ export class TransportContext {
       onError: guarded(options.onError),
       closeIdle,
       limits,
-      collector: COLLECTOR,
+      onReceived: noteReceived,
       serveStreams: (...args) => new StreamResponder(...args, { conf, handler }),
     };
   }

@@ -1,7 +1,8 @@
 import { JobConf } from "../../conf/job_conf.ts";
 import { LOOPBACK } from "../../transport/carriers/address.ts";
 import { pathOf, toUrl } from "../../transport/file_urls.ts";
-import { delegate, holds, type Permissions, widen } from "../launch/permissions.ts";
+import { holds } from "../../transport/permissions.ts";
+import { delegate, type Permissions, widen } from "../launch/permissions.ts";
 
 /** What our driver runs, and how. */
 export interface DriverOptions {

@@ -3,11 +3,11 @@
 
 import { JobConf } from "../../conf/job_conf.ts";
 import { concat, encodeUtf8 } from "../../protocol/byte_writer.ts";
+import { holds } from "../../transport/permissions.ts";
 import { ignore, type WaitOptions } from "../../transport/waiting.ts";
 import { dialJobPeer } from "../job_handshake.ts";
 import type { JobRpc, JobRpcOptions } from "../job_rpc.ts";
 import { awaitCallBack, type CallBack, type Launched } from "./call_back.ts";
-import { holds } from "./permissions.ts";
 
 /** One of our own entry points, and how to run it. */
 interface ChildSpec {

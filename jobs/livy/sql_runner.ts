@@ -1,4 +1,5 @@
 import { ProtocolError } from "../../protocol/protocol_error.ts";
+import { withoutStack } from "../../transport/errors.ts";
 import { checkWaitOptions, ignore, within } from "../../transport/waiting.ts";
 import { JobError } from "../job_error.ts";
 import { callBridge, defineBridge } from "./sql_bridge.ts";
@@ -75,7 +76,7 @@ export class SqlRunner {
 
 function toSqlError(json: string): JobError {
   const [message, remoteStack, errorClass, sqlState] = JSON.parse(json);
-  return new JobError(message.split(/\r?\n[ \t]+at /)[0].trim(), {
+  return new JobError(withoutStack(message).trim(), {
     code: errorClass ?? undefined,
     data: sqlState ? { sqlState } : undefined,
     remoteStack,

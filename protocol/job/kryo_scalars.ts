@@ -80,13 +80,13 @@ function readLong(reader: ByteReader, field: string): bigint {
 
 const MAX_SHORT_FORM = 63;
 
+/** But for surrogates, Java's bytes are UTF-8, and from this length on the platform is faster. */
+const MIN_NATIVE_LENGTH = 256;
+
 /**
  * ASCII of 2 to 63 characters is its bytes, with the top bit set on the last. Anything else starts
  * with that bit set, on its length plus one: six bits, a flag for more, then a varint.
  */
-/** But for surrogates, Java's bytes are UTF-8, and from this length on the platform is faster. */
-const MIN_NATIVE_LENGTH = 256;
-
 export function writeString(writer: ByteWriter, text: string): void {
   if (typeof text !== "string") throw new TypeError(`Cannot encode a ${typeof text} as a String`);
   if (text.length >= 2 && text.length <= MAX_SHORT_FORM && writer.tryAscii(text)) {

@@ -1,3 +1,5 @@
+Object.assign(self, { onmessage() {} }); // As a module that was written for a Worker may.
+
 const id = crypto.randomUUID();
 
 export const thread = {

@@ -4,7 +4,6 @@ import { ConnectionError, messageOf } from "../errors.ts";
 import { type ByteSource, closeSource } from "../payload.ts";
 import { Alarm, checkWaitOptions, ignore, type WaitOptions, within } from "../waiting.ts";
 import { Calls, type Request } from "./calls.ts";
-import type { Collector } from "./garbage.ts";
 import { Inbox, type Responder } from "./inbox.ts";
 import { type Limits, MAX_UNSENT_COUNT } from "./limits.ts";
 import { Outbox } from "./outbox.ts";
@@ -18,7 +17,8 @@ interface ConnectionOptions {
   /** Whether silence closes the connection even when nothing is awaited. */
   readonly closeIdle: boolean;
   readonly limits: Limits;
-  readonly collector?: Collector;
+  /** Hears of the size of each batch of messages. */
+  readonly onReceived?: (bytes: number, isRawBody: boolean) => void;
   /** What to check if the connection fails before its first message. */
   readonly hint?: string;
 }
@@ -73,7 +73,7 @@ export class Connection<In, Out> {
     this.#hint = options.hint;
     this.#stride = carrier.hasSlowWrites ? Infinity : STRIDE;
     ({ promise: this.closed, resolve: this.#resolveClosed } = Promise.withResolvers());
-    this.#pipeline = new Pipeline(carrier, codec, options.collector);
+    this.#pipeline = new Pipeline(carrier, codec);
     this.#outbox = new Outbox(this.#pipeline, {
       flushed: () => {
         this.#inbox.resume();
@@ -134,6 +134,7 @@ export class Connection<In, Out> {
     try {
       for (let batch; (batch = (await this.#pipeline.read()).value);) {
         this.#hint = undefined;
+        this.#options.onReceived?.(this.#pipeline.unframedBytes, !!this.#body?.isArriving);
         this.#pipeline.noteMessages();
         for (let i = 0; i < batch.length; i++) {
           if (i > 0 && i % this.#stride === 0) await letRepliesOut();

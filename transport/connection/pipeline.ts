@@ -5,7 +5,6 @@ import { FrameDecoderStream } from "../../protocol/frame_decoder_stream.ts";
 import type { Carrier } from "../carriers/carrier.ts";
 import { RecyclingStream } from "../recycling_stream.ts";
 import { ignore } from "../waiting.ts";
-import type { Collector } from "./garbage.ts";
 import { LIGHT_BYTES } from "./limits.ts";
 
 /** A wire format, with fresh streams for one connection. */
@@ -55,7 +54,6 @@ export class Pipeline<In, Out> {
   constructor(
     carrier: Carrier,
     { frames, decoder, encoder }: Codec<In, Out>,
-    collector?: Collector,
   ) {
     const frameDecoder = new FrameDecoderStream(frames);
     this.#fromPeer = carrier.readable.getReader();
@@ -65,8 +63,7 @@ export class Pipeline<In, Out> {
     this.#toEncode = encoder.writable.getWriter();
     this.#encoded = encoder.readable.getReader();
     // A decoding error comes out of `read`.
-    this.#feed(carrier.readable, frameDecoder.writable.getWriter(), collector).catch(ignore)
-      .then(() => collector?.noteClosed(this));
+    this.#feed(carrier.readable, frameDecoder.writable.getWriter()).catch(ignore);
   }
 
   read(): Promise<ReadableStreamReadResult<In[]>> {
@@ -123,7 +120,6 @@ export class Pipeline<In, Out> {
   async #feed(
     source: ReadableStream,
     frames: WritableStreamDefaultWriter,
-    collector?: Collector,
   ): Promise<void> {
     while (true) {
       let chunk: Uint8Array | undefined;
@@ -134,7 +130,6 @@ export class Pipeline<In, Out> {
       }
       if (chunk === undefined) return frames.close();
       this.lastHeard = this.lastActive = performance.now();
-      collector?.noteReceived(this, chunk.length, this.unframedBytes);
       this.bytesRead += chunk.length;
       if ((this.unframedBytes += chunk.length) > LIGHT_BYTES) await this.onHeavy?.();
       await frames.write(chunk);

@@ -9,14 +9,16 @@ type Message =
 
 /** Calls between a Worker and its owner. Endpoints would do it too, but take longer to load. */
 export class Link<Theirs extends Methods> {
-  readonly #port: Worker | MessagePort;
+  readonly #port: Worker;
   readonly #pending = new Map<number, PromiseWithResolvers<unknown>>();
   #lastId = 0;
   #failure: Error | undefined;
 
-  constructor(port: Worker | MessagePort, ours: Methods) {
+  constructor(port: Worker, ours: Methods) {
     this.#port = port;
-    port.onmessage = ({ data }: MessageEvent<Message>) => {
+    // Not `onmessage`, which a user's module may set too.
+    port.addEventListener("message", (event) => {
+      const { data } = event as MessageEvent<Message>;
       const { id } = data;
       if (!("method" in data)) return this.#settle(data);
       Promise.try(ours[data.method], ...data.args).then(
@@ -26,7 +28,7 @@ export class Link<Theirs extends Methods> {
           port.postMessage({ id, error: { name, code, message: messageOf(error) } });
         },
       );
-    };
+    });
   }
 
   /** A `MessagePort` among the arguments is handed over. An error keeps its name and message. */

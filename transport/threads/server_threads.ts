@@ -99,7 +99,10 @@ export class ServerThreads<Setup, News = never, Request = never> implements Asyn
   /** Lets the calls under way finish. */
   async [Symbol.asyncDispose](): Promise<void> {
     this.#closing.abort();
-    await Promise.allSettled([...this.#all].map(async (thread) => await (await thread).close()));
+    const workers = [...this.#all].filter((thread) => thread instanceof WorkerThread);
+    await Promise.allSettled(
+      [...new Set([...workers, ...this.#listening])].map((it) => it.close()),
+    );
   }
 
   readonly #answer: Ask<Request> = (request) => this.#plan.answer!(request);

@@ -4,6 +4,7 @@ import type { Carrier } from "../carriers/carrier.ts";
 import type { ListenOptions } from "../carriers/listener.ts";
 import { messagePortCarrier } from "../carriers/message_port.ts";
 import type { Closable } from "../clients.ts";
+import { keepReserve } from "../descriptors.ts";
 import { ignore } from "../waiting.ts";
 import { Link } from "./link.ts";
 import type { Ask, Metric, Prepare, Thread } from "./thread.ts";
@@ -13,7 +14,7 @@ type InWorker<News> = Pick<Required<Thread<News>>, "listen" | "metrics" | "hear"
   accept(port: MessagePort, traits: Pick<Carrier, "remoteAddress" | "isSecure">): void;
 };
 
-type InOwner<Request> = { ask: Ask<Request>; exit(code: number): void };
+type InOwner<Request> = { ask: Ask<Request>; ended(call: string): void };
 
 /** A thread in a Worker, as its owner sees it. The Worker's module calls {@linkcode runInWorker}. */
 export class WorkerThread<News, Request> implements Thread<News> {
@@ -24,6 +25,7 @@ export class WorkerThread<News, Request> implements Thread<News> {
   readonly #link: Link<InWorker<News>>;
   readonly #prepared: Promise<void>;
   readonly #bridges = new Set<Closable>();
+  #mayListen = false;
 
   constructor(module: URL, setup: unknown, ask: Ask<Request>) {
     const { promise, resolve } = Promise.withResolvers<Error>();
@@ -37,18 +39,20 @@ export class WorkerThread<News, Request> implements Thread<News> {
       event.preventDefault();
       lose(new Error(event.message));
     };
-    const exit = (code: number) => lose(new Error(`It called Deno.exit(${code})`));
-    this.#link = new Link(this.#worker, { ask, exit } satisfies InOwner<Request>);
+    const ended = (call: string) => lose(new Error(`It called ${call}`));
+    this.#link = new Link(this.#worker, { ask, ended } satisfies InOwner<Request>);
     (this.#prepared = this.#link.call("prepare", setup)).catch(ignore);
   }
 
   async listen(where: ListenOptions): Promise<Required<HostPort>> {
     await this.#prepared;
+    this.#mayListen = true;
     return await this.#link.call("listen", where);
   }
 
   /** A connection cannot move to a Worker, so its bytes do. */
   accept(carrier: Carrier): void {
+    keepReserve(); // Its socket stays with this thread.
     const { port1, port2 } = new MessageChannel();
     const { remoteAddress, isSecure } = carrier;
     const bridged = bridge(carrier, messagePortCarrier(port1));
@@ -66,7 +70,8 @@ export class WorkerThread<News, Request> implements Thread<News> {
   }
 
   async close(): Promise<void> {
-    await this.#link.call("close").catch(ignore); // It has gone, or has never listened.
+    // One that has yet to listen may be stuck in an import.
+    if (this.#mayListen) await this.#link.call("close").catch(ignore); // It has gone.
     await Promise.all([...this.#bridges].map(({ closed }) => closed));
     this.#end(new Error("The server is closing"));
   }
@@ -93,8 +98,9 @@ export function runInWorker<Setup, News, Request>(prepare: Prepare<Setup, News, 
     hear: async (news) => await (await thread).hear?.(news),
     close: async () => await (await thread).close(),
   };
-  const link: Link<InOwner<Request>> = new Link(self as unknown as MessagePort, ours);
-  // Here it ends only the Worker, and tells nobody.
-  const { exit } = Deno;
-  Deno.exit = (code = 0) => (link.call("exit", code), exit(code));
+  const link: Link<InOwner<Request>> = new Link(self as unknown as Worker, ours);
+  // Here these end only the Worker, and tell nobody.
+  const [{ exit }, close] = [Deno, self.close.bind(self)];
+  Deno.exit = (code = 0) => (link.call("ended", `Deno.exit(${code})`), exit(code));
+  self.close = () => (link.call("ended", "close()"), close());
 }
