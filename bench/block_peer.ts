@@ -1,9 +1,10 @@
 // Flintwire's side of the block benchmark. It serves, and with a port it is the client.
 
-import { BlockTransferService } from "../mod.ts";
+import { BlockTransferService, reserveHeadroom } from "../mod.ts";
 import { serveWorkloads } from "./lines.mjs";
 import { check, timeLoops, times } from "./loops.mjs";
 
+reserveHeadroom();
 const [port] = Deno.args;
 const blocks = new BlockTransferService({ appId: "bench" });
 const ZEROS = new Uint8Array(30_000_000).fill(0);

@@ -29,6 +29,16 @@ export async function benchThreads(run: Run): Promise<void> {
   const callers = [await caller(2, running), await caller(1, running)];
   await compare(run, callers, [["Server threads, a CPU-bound handler", "spin", "/s"]]);
 
+  const idle = "Server threads, memory when idle";
+  if (run.wants(idle)) {
+    const peaks = await alternate([2, 1], async (threads) => {
+      await using server = cli("serve", "--conf", `spark.rpc.io.serverThreads=${threads}`);
+      await portOf(server);
+      return [server.peakMemoryBytes()];
+    });
+    run.add(idle, rowOf(callers, "B", peaks));
+  }
+
   const map = "Executors, a CPU-bound map";
   if (!run.wants(map)) return;
   const start = async (executors: number) =>

@@ -86,6 +86,13 @@ export async function benchTransport(run: Run): Promise<void> {
   await contest(run, contenders(TWO_SETUPS, { "spark.rpc.io.serverThreads": 2 }), [
     ["64 B echo, 1,000 connections, 2 threads", "echo 64 1 1000", "/s"],
   ]);
+  const [ours, ...theirs] = contenders(TWO_SETUPS);
+  const connect = (port: string) => deno(PEER, `127.0.0.1:${port}`, "{}", "--no-headroom");
+  await contest(
+    run,
+    [{ ...ours, connect }, ...theirs],
+    [USUAL[1], UNTUNED[2], USUAL[3]].map(([work, ...rest]) => [`${work}, no headroom`, ...rest]),
+  );
   await compareStarts(run, contenders());
 }
 

@@ -1,11 +1,12 @@
-// Flintwire's side of the transport's benchmark: "ADDRESS [SETTINGS]" is the client. With neither
+// Flintwire's side of the transport's benchmark: "ADDRESS [SETTINGS [--no-headroom]]" is the client. With neither
 // it takes uploads, which the `serve` command does not.
 
-import { openFile, TransportConf, TransportContext } from "../mod.ts";
+import { openFile, reserveHeadroom, TransportConf, TransportContext } from "../mod.ts";
 import { serveWorkloads } from "./lines.mjs";
 import { check, pool, timeLoops, times } from "./loops.mjs";
 
-const [address, settings = "{}"] = Deno.args;
+const [address, settings = "{}", flag] = Deno.args;
+if (flag !== "--no-headroom") reserveHeadroom();
 const context = new TransportContext(new TransportConf("rpc", JSON.parse(settings)), {
   async receiveStream(_meta, data) {
     let size = 0;
