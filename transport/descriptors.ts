@@ -19,7 +19,7 @@ const MAX_RESERVED = 1024;
 /** A connection that has spoken is in use until it has been quiet for this long. */
 const MIN_QUIET_MS = 1000;
 /** `accept` fails as soon as a newcomer has taken the last descriptor, which must not cost it that. */
-const TIME_TO_SPEAK_MS = 100;
+const TIME_TO_SPEAK_MS = 50;
 
 /** Those of every server, since descriptors belong to the process. */
 const tenants = /* @__PURE__ */ new Set<Tenant>();
@@ -34,10 +34,13 @@ export function removeTenant(tenant: Tenant): void {
   tenants.delete(tenant);
 }
 
+export function isShortage(error: unknown): boolean {
+  return /Too many open files/.test(`${error}`);
+}
+
 /** If `error` says that descriptors have run out, frees some. Tells whether it has. */
 export function makeRoomAfter(error: unknown): boolean {
-  if (!/Too many open files/.test(`${error}`)) return false;
-  return evict(reserveOf(tenants.size), MIN_QUIET_MS, TIME_TO_SPEAK_MS) > 0;
+  return isShortage(error) && evict(reserveOf(tenants.size), MIN_QUIET_MS, TIME_TO_SPEAK_MS) > 0;
 }
 
 /** Call it for each new connection. It counts more often the fewer descriptors are left. */

@@ -1,4 +1,4 @@
-import { makeRoomAfter } from "../descriptors.ts";
+import { isShortage, makeRoomAfter } from "../descriptors.ts";
 import { ConnectionError, messageOf } from "../errors.ts";
 import { delay } from "../waiting.ts";
 import { formatHostPort, LOOPBACK } from "./address.ts";
@@ -65,17 +65,19 @@ export class TcpListener {
   }
 
   async #accept({ keepAlive, onCarrier, onError }: ListenerSettings): Promise<void> {
-    while (!this.#isClosed) {
+    for (let shortages = 0; !this.#isClosed;) {
       try {
         const socket = await this.#listener.accept();
         if (this.#isClosed) socket.close();
         else if (this.#tls) onCarrier(await this.#tls.wrap(socket, keepAlive === true));
         else onCarrier(tcpCarrier(socket, { keepAlive }));
+        shortages = 0;
       } catch (error) {
         if (this.#isClosed) return;
         if (isPeerGone(error)) continue;
         const hasRoom = makeRoomAfter(error);
-        if (!hasRoom) onError(error);
+        // A first shortage may pass once newcomers have had their time to speak, and a third is no news.
+        if (!isShortage(error) || (!hasRoom && ++shortages === 2)) onError(error);
         await delay(hasRoom ? 0 : ACCEPT_RETRY_MS);
       }
     }
