@@ -4,13 +4,10 @@ import { alternate, compare, comparePeaks, compareStarts, contest, deno } from "
 import { figureOf, rowOf, startAll } from "./measure.ts";
 import type { Contender, Run, Workload } from "./measure.ts";
 import { evictShuffle } from "./shuffle_files.ts";
-import { hasFullHeap, JARS, SPARK_SETUPS } from "./transport.ts";
+import { hasFullHeap, JARS, SPARK_SETUPS, YOUNG_HEAP } from "./transport.ts";
 
 /** The transport's jars, and the few more that the handler loads. */
 const SHUFFLE_JARS = new RegExp(`${JARS.source}|^(spark-network-shuffle|failureaccess|Roaring)`);
-
-/** As docs/shuffle.md starts it. */
-const YOUNG_HEAP = "--v8-flags=--max-semi-space-size=2";
 
 /** "fetch SHUFFLE UNITS CONNECTIONS". */
 const ONE_CONNECTION: Workload[] = [

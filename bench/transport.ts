@@ -2,7 +2,7 @@ import { asProperties, compile, JVM_FLAGS, SPARK_4 } from "../tests/interop/spar
 import { Child, CLI, pathOf } from "../tests/process.ts";
 import { asArguments, CTR, GCM, SASL, TLS } from "../tests/security/helpers.ts";
 import { cli, compare, comparePeaks, compareStarts, contest, deno } from "./measure.ts";
-import { portOf, startAll, writeFile } from "./measure.ts";
+import { portOf, rates, startAll, writeFile } from "./measure.ts";
 import type { Contender, Named, Run, Workload } from "./measure.ts";
 
 const BIG = 2 ** 28;
@@ -39,6 +39,9 @@ export const hasFullHeap = ({ name }: Named): boolean => !name.includes("small h
 /** Only what the transport loads, since each further jar slows Spark's start. */
 export const JARS =
   /^(spark-(network-common|common-utils)|netty|guava|tink|commons-crypto|protobuf|gson|jna|metrics-core|slf4j-api|log4j-(api|core|slf4j)|scala-library|commons-lang3|jackson-(core-2|databind|annot))/;
+
+/** As docs/shuffle.md starts the service. */
+export const YOUNG_HEAP = "--v8-flags=--max-semi-space-size=2";
 
 const PEER = "bench/transport_peer.ts";
 
@@ -80,6 +83,15 @@ export async function benchTransport(run: Run): Promise<void> {
     await compare(run, running.clients, USUAL);
     comparePeaks(run, "Server's peak memory", running, hasFullHeap);
     comparePeaks(run, "Server's peak memory, Spark's heap cut", running);
+    const work = "Server's peak memory, our young heap capped";
+    if (run.wants(work)) {
+      const args = [...CLI.toSpliced(1, 0, YOUNG_HEAP), "serve", "--files", run.directory];
+      const serve = () => new Child(Deno.execPath(), args);
+      await using capped = await startAll([{ ...contenders()[0], serve }]);
+      for (const [, command] of USUAL) await rates(capped.clients, command);
+      const servers = running.servers.with(0, capped.servers[0]);
+      comparePeaks(run, work, { servers, clients: running.clients }, hasFullHeap);
+    }
     await compare(run, running.clients, UNTUNED);
     comparePeaks(run, "Server's peak memory after all these", running);
   }

@@ -14,7 +14,11 @@ interface TlsSettings {
 }
 
 const SECRET = "spark.authenticate.secret";
-const SECRET_FILES = [`${SECRET}.file`, `${SECRET}.driver.file`, `${SECRET}.executor.file`];
+const SECRET_FILES = [
+  "spark.authenticate.secret.file",
+  "spark.authenticate.secret.driver.file",
+  "spark.authenticate.secret.executor.file",
+];
 const SECRET_VARIABLE = "_SPARK_AUTH_SECRET";
 
 export const AES_KEY = "spark.network.crypto.enabled";

@@ -11,7 +11,7 @@ const STATES: readonly JobState[] = [
   "FAILED",
   "SUCCEEDED",
 ];
-const FIRST_FINAL = STATES.indexOf("CANCELLED");
+const FIRST_FINAL = /* @__PURE__ */ STATES.indexOf("CANCELLED");
 
 /** A job moves forward through the first three, may skip some, and ends in one of the last. */
 export type JobState = "SENT" | "QUEUED" | "STARTED" | "CANCELLED" | "FAILED" | "SUCCEEDED";

@@ -33,7 +33,7 @@ export const SPARK_USER = "sparkSaslUser";
 
 const NOTHING = /* @__PURE__ */ new Uint8Array(0);
 const CHECK_SECRET = "check spark.authenticate.secret";
-const CHECK_MODE = `check spark.authenticate and ${AES_KEY} on both sides`;
+const CHECK_MODE = "check spark.authenticate and spark.network.crypto.enabled on both sides";
 const CHECK_TOKEN = "a server that takes a token takes no secret as well";
 const CHECK_CIPHER = "check spark.network.crypto.cipher and .authEngineVersion on both sides";
 

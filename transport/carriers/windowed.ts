@@ -17,12 +17,16 @@ const KIND_MASK = 0x3f;
 
 /** The longest that such a sender is left waiting. TCP's own acknowledgement would take 40 ms. */
 const ANSWER_MS = 1;
+/** A header may leave after any of our answers, so they go on until its message has come. */
+const MAX_ANSWERS = 20;
 
 /**
  * Deno writes a larger message's header apart, and Nagle's algorithm then holds the rest, unless
- * that fills enough segments to be acknowledged at once. So a whole one goes ahead, to be answered.
+ * that fills enough segments to be acknowledged at once. So a whole one goes ahead, to be
+ * answered, and a short rest is cut into more of them.
  */
 const WHOLE_WRITE_BYTES = 1020;
+const CUT_BYTES = 8 * 1024;
 const BULK_BYTES = 160 * 1024;
 
 const HEADER_BYTES = 4;
@@ -58,8 +62,12 @@ export class WindowedCarrier implements Carrier {
   #hasPeerEnded = false;
   #hasEnded = false;
   #isGone = false;
-  #owesAnswer = false;
-  readonly #answerAlarm = new Alarm(() => this.#owesAnswer && this.#send(DATA));
+  #answersOwed = 0;
+  readonly #answerAlarm = new Alarm(() => {
+    if (this.#answersOwed <= 0) return;
+    this.#send(DATA);
+    this.#owe(this.#answersOwed - 1);
+  });
   #onCredit: (() => void) | undefined;
 
   constructor(link: MessageLink, readonly remoteAddress: string) {
@@ -106,11 +114,9 @@ export class WindowedCarrier implements Carrier {
     if (data.length > 0) this.#input.enqueue(data);
     this.#onCredit?.();
     const kind = bytes[0] & KIND_MASK;
-    if (bytes[0] & ANSWER_NOW && !this.hasNagle) this.#send(DATA);
-    // A second answer is for a header that has left after the first one came.
     if (bytes[0] & ANSWER_SOON && !this.hasNagle) {
-      this.#owesAnswer = true;
-      this.#answerAlarm.ringBy(performance.now() + ANSWER_MS);
+      if (bytes[0] & ANSWER_NOW) this.#send(DATA);
+      this.#owe(bytes[0] & ANSWER_NOW ? MAX_ANSWERS : 1);
     }
     if (kind === END) this.#endInput();
     if (kind === RESET || (this.#hasPeerEnded && this.#hasEnded)) this.lose();
@@ -132,12 +138,12 @@ export class WindowedCarrier implements Carrier {
   }
 
   async #write(chunk: Uint8Array): Promise<void> {
-    for (let at = 0, wasHerald = false; at < chunk.length;) {
+    for (let at = 0, wasCut = false; at < chunk.length;) {
       const left = chunk.length - at;
-      const isHerald: boolean = this.hasNagle && !wasHerald && left > WHOLE_WRITE_BYTES &&
-        left < BULK_BYTES;
-      const data = chunk.subarray(at, at += isHerald ? WHOLE_WRITE_BYTES : MAX_DATA_BYTES);
-      wasHerald = isHerald;
+      const isCut: boolean = this.hasNagle && left < (wasCut ? CUT_BYTES : BULK_BYTES);
+      const isHerald = isCut && !wasCut && left > WHOLE_WRITE_BYTES;
+      const data = chunk.subarray(at, at += isCut ? WHOLE_WRITE_BYTES : MAX_DATA_BYTES);
+      wasCut = isCut;
       while (this.#credit < costOf(data) && !this.#isGone) {
         await new Promise<void>((resume) => this.#onCredit = resume);
       }
@@ -151,7 +157,7 @@ export class WindowedCarrier implements Carrier {
     if (this.#isGone) return;
     const credit = kind === RESET ? 0 : this.#consumed;
     const message = new Uint8Array(HEADER_BYTES + (data?.length ?? 0));
-    this.#owesAnswer = false;
+    if (this.#answersOwed === 1) this.#answersOwed = 0;
     message.set([this.hasNagle ? kind | ANSWER_SOON : kind, credit >> 16, credit >> 8, credit]);
     if (data) message.set(data, HEADER_BYTES);
     this.#received -= credit;
@@ -160,6 +166,11 @@ export class WindowedCarrier implements Carrier {
     } catch {
       this.lose();
     }
+  }
+
+  #owe(answers: number): void {
+    this.#answersOwed = answers;
+    if (answers > 0) this.#answerAlarm.ringBy(performance.now() + ANSWER_MS);
   }
 
   #endInput(): void {
