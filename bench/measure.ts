@@ -91,9 +91,11 @@ export async function rates(clients: readonly Client[], command: string): Promis
   const [kind] = command.split(" ");
   for (const client of clients) {
     const kinds = warmed.get(client) ?? new Set();
-    await client.ask(`${command} ${kinds.has(kind) ? WARM_UP_MS : FIRST_WARM_UP_MS}`);
+    if (!kinds.has(kind)) await client.ask(`${command} ${FIRST_WARM_UP_MS}`);
     warmed.set(client, kinds.add(kind));
   }
+  // Also after the long one, which leaves the first clients idle for many seconds.
+  for (const client of clients) await client.ask(`${command} ${WARM_UP_MS}`);
   return await alternate(clients, (client) => figureOf(client, `${command} ${ROUND_MS}`));
 }
 
