@@ -20,9 +20,15 @@ const MAX_RESERVED = 1024;
 const MIN_QUIET_MS = 1000;
 /** `accept` fails as soon as a newcomer has taken the last descriptor, which must not cost it that. */
 const TIME_TO_SPEAK_MS = 50;
+/**
+ * Deno frees a socket only after a turn of the event loop, which a burst of arrivals puts off. So
+ * just after dropping a mute flood the count is too high, and no reason to drop anyone else.
+ */
+const TIME_TO_LEAVE_MS = 20;
 
 /** Those of every server, since descriptors belong to the process. */
 const tenants = /* @__PURE__ */ new Set<Tenant>();
+let lastMuteFlood = -Infinity;
 let arrivalsToCount = 0;
 let knownLimit: number | undefined;
 
@@ -89,14 +95,18 @@ function evict(wanted: number, minQuietMs: number, minMuteMs = 0): number {
   const now = performance.now();
   const all = Array.from(tenants, (tenant) => ({ tenant, quietMs: now - tenant.quietSince }))
     .sort((a, b) => a.quietMs - b.quietMs || 0);
-  const mute = all.filter(({ tenant, quietMs }) => tenant.isMute && quietMs >= minMuteMs);
+  const mute = all.filter(({ tenant }) => tenant.isMute);
   const idle = all.filter(({ tenant, quietMs }) => !tenant.isMute && quietMs >= minQuietMs);
   for (let count = 0; count < wanted; count++) {
-    const isMutesTurn = mute.length > tenants.size / 2 || mute.at(-1)?.quietMs! >= MIN_QUIET_MS;
-    const victim = (isMutesTurn ? mute : idle).pop()?.tenant;
-    if (!victim) return count;
-    tenants.delete(victim);
-    victim.evict();
+    const oldestMs = mute.at(-1)?.quietMs ?? 0;
+    const isFlood = mute.length > tenants.size / 2 && oldestMs < Infinity;
+    if (isFlood) lastMuteFlood = now;
+    const isMutesTurn = isFlood || oldestMs >= MIN_QUIET_MS;
+    if (!isMutesTurn && now - lastMuteFlood < TIME_TO_LEAVE_MS) return count;
+    const victim = (isMutesTurn ? mute : idle).pop();
+    if (!victim || victim.quietMs < minMuteMs) return count;
+    tenants.delete(victim.tenant);
+    victim.tenant.evict();
   }
   return wanted;
 }
