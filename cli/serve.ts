@@ -1,11 +1,11 @@
 import { TransportConf } from "../conf/transport_conf.ts";
-import { toUrl } from "../transport/file_urls.ts";
+import { entryPoint, toUrl } from "../transport/file_urls.ts";
 import { ServerThreads } from "../transport/threads/server_threads.ts";
 import type { Command } from "./command.ts";
 import { HTTP_OPTIONS } from "./http.ts";
 import { CONF_OPTIONS, LISTEN_OPTIONS, listenOptions, loadSettings } from "./settings.ts";
 import { warn } from "./terminal.ts";
-import { entryPoint, serveUntil, threadCount } from "./threads.ts";
+import { serveUntil, threadCount } from "./threads.ts";
 
 export const command: Command = {
   operands: "[MODULE]",
@@ -29,7 +29,7 @@ functions make one more, named after the file. With no MODULE, it echoes every R
     await using threads = new ServerThreads({
       count,
       waitsForAll: conf.serverThreads > 0,
-      module: entryPoint("serve_thread"),
+      module: entryPoint("cli/serve_thread"),
       // What a module throws on this thread would end all the others.
       here: module && count > 1 ? undefined : () => import("./serve_thread.ts"),
       setup: () => ({ settings, module, files }),

@@ -2,6 +2,7 @@ import { TransportConf } from "../conf/transport_conf.ts";
 import { defaultPort } from "../shuffle/default_port.ts";
 import { type News, Registry, type Request } from "../shuffle/registry.ts";
 import { checkRoot } from "../shuffle/roots.ts";
+import { entryPoint } from "../transport/file_urls.ts";
 import { ServerThreads } from "../transport/threads/server_threads.ts";
 import type { Metric } from "../transport/threads/thread.ts";
 import { asUsage, type Command, UsageError } from "./command.ts";
@@ -9,7 +10,7 @@ import { HTTP_OPTIONS } from "./http.ts";
 import { CONF_OPTIONS, LISTEN_OPTIONS, listenOptions, loadSettings } from "./settings.ts";
 import type { Setup } from "./shuffle_thread.ts";
 import { warn } from "./terminal.ts";
-import { entryPoint, mayStartWorkers, serveUntil, threadCount } from "./threads.ts";
+import { mayStartWorkers, serveUntil, threadCount } from "./threads.ts";
 
 export const command: Command = {
   operands: "",
@@ -47,7 +48,7 @@ export const command: Command = {
     await using threads: ServerThreads<Setup, News, Request> = new ServerThreads({
       count: threadCount(conf),
       waitsForAll: conf.serverThreads > 0,
-      module: entryPoint("shuffle_thread"),
+      module: entryPoint("cli/shuffle_thread"),
       here: staysFree ? undefined : () => import("./shuffle_thread.ts"),
       setup: (): Setup => ({ settings, executors: registry.executors }),
       answer: (request) => registry.answer(request),

@@ -14,12 +14,6 @@ import type { Arguments } from "./command.ts";
 import { announce, serveHttp } from "./http.ts";
 import { aborted, warn } from "./terminal.ts";
 
-/** A module of this folder. A packed copy of Flintwire has .js files. */
-export function entryPoint(name: string): URL {
-  const own = new URL(import.meta.url);
-  return new URL(`${name}.${own.pathname.split(".").at(-1)}`, own);
-}
-
 /** Unlike the main module, a Worker's is loaded only with permission. */
 export function mayStartWorkers(): boolean {
   const root = new URL("..", import.meta.url);

@@ -11,3 +11,9 @@ export function toUrl(location: string | URL): URL {
 export function pathOf(url: URL): string {
   return decodeURIComponent(url.pathname).replace(/^\/([a-z]:)/i, "$1");
 }
+
+/** One of Flintwire's own modules, by its path with no extension: a packed copy has .js files. */
+export function entryPoint(path: string): URL {
+  const own = new URL(import.meta.url);
+  return new URL(`../${path}.${own.pathname.split(".").at(-1)}`, own);
+}

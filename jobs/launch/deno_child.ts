@@ -3,6 +3,7 @@
 
 import { JobConf } from "../../conf/job_conf.ts";
 import { concat, encodeUtf8 } from "../../protocol/byte_writer.ts";
+import { entryPoint } from "../../transport/file_urls.ts";
 import { holds } from "../../transport/permissions.ts";
 import { ignore, type WaitOptions } from "../../transport/waiting.ts";
 import { dialJobPeer } from "../job_handshake.ts";
@@ -31,9 +32,7 @@ export function launchChild(
 ): Promise<{ rpc: JobRpc; process: Launched }> {
   const { role, flags, setup } = spec;
   const { maxMessageBytes, serverConnectTimeoutMs } = link.conf;
-  // A packed copy of Flintwire has .js files.
-  const extension = new URL(import.meta.url).pathname.split(".").at(-1);
-  const entry = new URL(`../driver/${role}_main.${extension}`, import.meta.url).href;
+  const entry = entryPoint(`jobs/driver/${role}_main`).href;
   const args = ["run", "--quiet", "--no-prompt", ...flags, entry];
   return awaitCallBack(
     (callBack) => spawn(spec, args, { callBack, maxMessageBytes, setup }),
