@@ -1,6 +1,6 @@
 import { Browser } from "../tests/edge/chromium.ts";
 import { Child, pathOf } from "../tests/process.ts";
-import { compare, portOf, type Run } from "./measure.ts";
+import { compare, type Run } from "./measure.ts";
 import { installPeers, nodeProgram, TYPED } from "./typed.ts";
 
 /** Isolation makes the page's clock tick every 5 µs, and not every 100. */
@@ -25,7 +25,7 @@ export async function benchBrowser(run: Run): Promise<void> {
   await using browser = await Browser.start();
   await browser.open(origin);
   async function clientOf(program: string, server: Child) {
-    const url = `ws://127.0.0.1:${await portOf(server)}`;
+    const url = `ws://127.0.0.1:${await server.port()}`;
     const ask = (line: string) =>
       browser.evaluate(
         `import("/page.js").then((page) => page.ask(...${JSON.stringify([program, url, line])}))`,

@@ -3,7 +3,7 @@
 import { startCluster } from "../tests/interop/cluster.ts";
 import { compile, JVM_FLAGS, SPARK_4 } from "../tests/interop/spark.ts";
 import { check, CLI, pathOf } from "../tests/process.ts";
-import { alternate, cli, elapsed, portOf, rowOf, type Run, writeFile } from "./measure.ts";
+import { alternate, cli, elapsed, rowOf, type Run, writeFile } from "./measure.ts";
 
 const WORK = pathOf("bench/work.ts");
 
@@ -11,7 +11,7 @@ export async function benchCli(run: Run): Promise<void> {
   await using raw = cli("serve", "--files", run.directory);
   await using typed = cli("serve", WORK);
   await using driver = cli("driver", WORK);
-  const [echo, work, jobs] = await Promise.all([raw, typed, driver].map(portOf))
+  const [echo, work, jobs] = await Promise.all([raw, typed, driver].map((it) => it.port()))
     .then((ports) => ports.map((port, i) => `spark://${i === 1 ? "work@" : ""}127.0.0.1:${port}`));
   const saved = `${run.directory}/saved`;
   const get = (size: number, ...more: string[]) => ["get", `${echo}/files/${size}`, ...more];

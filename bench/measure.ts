@@ -33,11 +33,6 @@ export const cli = (...args: string[]): Child => new Child(Deno.execPath(), [...
 export const deno = (program: string, ...args: string[]): Child =>
   new Child(Deno.execPath(), ["run", "-A", pathOf(program), ...args]);
 
-/** The port on a server's next line, which is a bare number or has an address. */
-export async function portOf(server: Child): Promise<string> {
-  return /(?:^|:)(\d+)(?: |$)/.exec(await server.line())![1];
-}
-
 export interface Contender extends Named {
   serve(): Child;
   connect(port: string): Child;
@@ -47,9 +42,9 @@ export interface Contender extends Named {
 export async function startAll(all: readonly Contender[]) {
   await using running = new AsyncDisposableStack();
   const servers = all.map(({ serve }) => running.use(serve()));
-  const ports = await Promise.all(servers.map(portOf));
+  const ports = await Promise.all(servers.map((server) => server.port()));
   const clients = all.map(({ name, connect }, i): Client =>
-    Object.assign(running.use(connect(ports[i])), { name })
+    Object.assign(running.use(connect(`${ports[i]}`)), { name })
   );
   return Object.assign(running.move(), { servers, clients });
 }

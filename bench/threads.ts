@@ -3,7 +3,7 @@
 import { RpcEnv, SparkClient } from "../mod.ts";
 import { pathOf } from "../tests/process.ts";
 import { pool, runLine, timeLoops } from "./loops.mjs";
-import { alternate, cli, type Client, compare, elapsed, portOf } from "./measure.ts";
+import { alternate, cli, type Client, compare, elapsed } from "./measure.ts";
 import { rowOf, type Run } from "./measure.ts";
 import type * as work from "./work.ts";
 
@@ -15,7 +15,7 @@ const CONNECTIONS = 32;
 
 async function caller(threads: number, running: AsyncDisposableStack): Promise<Client> {
   const conf = `spark.rpc.io.serverThreads=${threads}`;
-  const port = await portOf(running.use(cli("serve", pathOf("bench/work.ts"), "--conf", conf)));
+  const port = await running.use(cli("serve", pathOf("bench/work.ts"), "--conf", conf)).port();
   const steps = await pool(async () => {
     const env = running.use(await RpcEnv.create());
     const remote = await env.setupEndpointRef<typeof work>(`spark://work@127.0.0.1:${port}`);
@@ -33,7 +33,7 @@ export async function benchThreads(run: Run): Promise<void> {
   if (run.wants(idle)) {
     const peaks = await alternate([2, 1], async (threads) => {
       await using server = cli("serve", "--conf", `spark.rpc.io.serverThreads=${threads}`);
-      await portOf(server);
+      await server.port();
       return [server.peakMemoryBytes()];
     });
     run.add(idle, rowOf(callers, "B", peaks));

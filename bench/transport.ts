@@ -2,7 +2,7 @@ import { asProperties, compile, JVM_FLAGS, SPARK_4 } from "../tests/interop/spar
 import { Child, CLI, pathOf } from "../tests/process.ts";
 import { asArguments, CTR, GCM, SASL, TLS } from "../tests/security/helpers.ts";
 import { cli, compare, comparePeaks, compareStarts, contest, deno } from "./measure.ts";
-import { portOf, rates, startAll, writeFile } from "./measure.ts";
+import { rates, startAll, writeFile } from "./measure.ts";
 import type { Contender, Named, Run, Workload } from "./measure.ts";
 
 const BIG = 2 ** 28;
@@ -142,9 +142,9 @@ export async function benchSecurity(run: Run): Promise<void> {
 export async function benchGateway(run: Run): Promise<void> {
   await writeFile(`${run.directory}/${BIG}`, BIG);
   await using server = cli("serve", "--files", run.directory, "--http-port", "0");
-  const [tcp, direct] = [await portOf(server), await portOf(server)];
+  const [tcp, direct] = [await server.port(), await server.port()];
   await using gateway = cli("gateway", "--to", `127.0.0.1:${tcp}`);
-  await using bridged = deno(PEER, `ws://127.0.0.1:${await portOf(gateway)}`);
+  await using bridged = deno(PEER, `ws://127.0.0.1:${await gateway.port()}`);
   await using unbridged = deno(PEER, `ws://127.0.0.1:${direct}`);
   const clients = [bridged, unbridged].map((client) => Object.assign(client, { name: "" }));
   await compare(run, clients, [USUAL[0], USUAL[2], UNTUNED[2], USUAL[3], UNTUNED.at(-1)!]);
